@@ -4,6 +4,7 @@ Others are met through a whole worker: an expired batch in test_crashes, an empt
 in test_compaction, a bad CRC in test_damage, and positions after a rebalance in test_scaling.
 """
 
+import struct
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -12,7 +13,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 from kafka import TopicPartition as Partition
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, TopicAuthorizationFailedError
 
 from tests.recovery.proxy import Api, Fate
 from tests.support import read_committed, wait_until
@@ -64,7 +65,25 @@ def must_rejoin(membership):
     return False
 
 
-def test_an_epoch_error_while_flushing_fails_the_commit(clients, proxy):
+def test_a_sequence_error_while_flushing_fails_the_commit(clients, proxy):
+    # The library takes a new epoch, which aborts the transaction, and calls that a commit.
+    writer = clients.writer(clients.membership().join(lambda: None))
+    partition = clients.topic.encode() + b"\x02" + bytes(4)
+    accepted, out_of_order = (partition + struct.pack(">h", code) for code in (0, 45))
+
+    def refuse_the_write(request):
+        if request.api == Api.PRODUCE:
+            proxy.edit = lambda frame: frame.replace(accepted, out_of_order)
+        return Fate.PASS
+
+    proxy.judge = refuse_the_write
+    with pytest.raises(KafkaError):
+        clients.commit(writer, b"lost", {0: 1})
+    writer.close()
+    assert clients.committed() == ([], {})
+
+
+def test_a_writer_fenced_while_flushing_fails_the_commit(clients, proxy):
     writer = clients.writer(clients.membership().join(lambda: None))
 
     def fence_before_writing(request):
@@ -80,7 +99,17 @@ def test_an_epoch_error_while_flushing_fails_the_commit(clients, proxy):
     assert clients.committed() == ([], {})
 
 
-def test_a_send_that_has_already_failed_fails_the_commit(clients, new_topic):
+def test_a_send_that_has_already_failed_fails_the_commit(clients, proxy):
+    writer = clients.writer(clients.membership().join(lambda: None))
+    unknown, forbidden = (struct.pack(">h", code) + b"\x07denied" for code in (3, 29))
+    proxy.edit = lambda frame: frame.replace(unknown, forbidden)
+    with pytest.raises(TopicAuthorizationFailedError):
+        writer.commit([Outgoing("denied", 0, None, b"x")], {Partition(clients.topic, 0): 1})
+    writer.close()
+    assert clients.committed() == ([], {})
+
+
+def test_a_batch_that_the_broker_refuses_fails_the_commit(clients, new_topic):
     writer = clients.writer(clients.membership().join(lambda: None))
     too_large = Outgoing(new_topic(max_message_bytes=100), 0, None, b"x" * 1000)
     with pytest.raises(KafkaError):
@@ -120,7 +149,13 @@ def test_an_evicted_member_cannot_commit(clients, proxy):
     assert clients.committed() == ([], {})
 
 
-def test_a_join_that_ends_while_the_caller_is_busy_is_kept(clients):
+def test_a_join_that_ends_while_the_caller_is_busy_is_kept(clients, proxy):
+    def delay_joins(request):
+        if request.api == Api.JOIN_GROUP:
+            time.sleep(0.2)
+        return Fate.PASS
+
+    proxy.judge = delay_joins
     assert clients.membership().join(lambda: time.sleep(1)).member.generation_id == 1
 
 
