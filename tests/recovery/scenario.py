@@ -135,7 +135,7 @@ class Scenario(ExitStack):
 
     def end_offset(self, suffix):
         """The committed end of partition 0, or -1 while the broker cannot say."""
-        # A new client each time, so that the answer cannot depend on how one recovers.
+        # A new client each time: after a broker restart, librdkafka's admin keeps a stale epoch.
         config = {"bootstrap.servers": self.servers, "group.id": "never-joined", "log_level": 0}
         with closing(Consumer(config)) as consumer, suppress(KafkaException):
             return consumer.get_watermark_offsets(TopicPartition(f"{self.group}.{suffix}", 0), 5)[1]
