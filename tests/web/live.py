@@ -11,9 +11,9 @@ class Topic:
     def __init__(self, broker, name):
         self.broker, self.name = broker, name
 
-    def worker(self, *options):
+    def worker(self, *options, **how):
         reading = ("--by", "region", "--time", "time", "--window", "5m", "--window", "1h")
-        return Worker("-b", self.broker, "-t", self.name, *reading, *options)
+        return Worker("-b", self.broker, "-t", self.name, *reading, *options, **how)
 
     def send(self, regions, ones=1, zeros=0, from_s=0.0, ticks=1):
         """That many ones and zeros for each region in each tick, from `from_s` seconds ago."""

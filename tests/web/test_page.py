@@ -60,8 +60,10 @@ def test_it_says_when_the_figures_cannot_be_trusted(page):
     with serve(group.count({"k=a": (1, 1)}).board, "127.0.0.1", urlsplit(url).port):
         expect(page.locator("#state")).to_have_text("Stale")
         expect(page.locator("#theta")).to_have_text("0.500")
-        group.board.owned = {0: group.board.owned[0]}
+        other, group.board.owned = group.board.owned[1], {0: group.board.owned[0]}
         expect(page.locator("#notice")).to_contain_text("1 of 2 shards")
+        group.board.mirrored, group.board.mirror_is_trailing = {1: other}, True
+        expect(page.locator("#state")).to_have_text("Trailing")
 
 
 def test_an_old_bookmark_still_opens(served, page):

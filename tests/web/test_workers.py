@@ -1,9 +1,10 @@
 """What real workers serve, across a rebalance and a restart."""
 
 import socket
+import sys
 from urllib.parse import urlsplit
 
-from tests.support import wait_until
+from tests.support import read_committed, wait_until
 from tests.web.boards import ask, scrape
 from tests.web.live import Topic, ready
 
@@ -33,6 +34,43 @@ def test_two_workers_each_show_all_streams_and_export_their_own(broker, new_topi
         one, other = map(exported_ones, workers)
         assert one and other and not one.keys() & other.keys()
         assert one | other == dict.fromkeys(REGIONS, 2)
+
+
+def test_a_worker_with_a_backlog_lets_other_shards_trail_then_catches_up(
+    broker, new_topic, tmp_path
+):
+    topic, backlog = Topic(broker, new_topic(2)), tmp_path / "backlog"
+    changes = (
+        "import os, worker.engine.board as b, worker.kafka.mirror as m, worker.kafka.owned as o",
+        f"b.Board.has_backlog = property(lambda _: os.path.exists({str(backlog)!r}))",
+        "m._BACKLOG_CORE_SHARE, o._FEWEST_REPLAY_ROWS = 1e-9, 3000",
+        "import worker.__main__",
+    )
+    program, sent = [sys.executable, "-c", "; ".join(changes)], []
+
+    def first_tallies():
+        tallies = read_committed(broker, f"theta.{topic.name}.tallies")
+        return {each.partition(): each.offset() for each in reversed(tallies)}
+
+    def send_until_trimmed_past(offset):
+        sent.append(topic.send(REGIONS))
+        return min(first_tallies().values(), default=0) > offset
+
+    backlog.touch()
+    with topic.worker(program=program) as first, topic.worker(program=program) as second:
+        workers = ready(first), ready(second)
+        wait_until(lambda: all(ask(w.url, "status")["shards"]["owned"] == 2 for w in workers))
+        wait_until(lambda: ask(first.url, "status")["complete"])
+        assert ask(first.url, "status")["trailing"]
+        unread = max(first_tallies().values(), default=0)
+        wait_until(lambda: send_until_trimmed_past(unread + 10))
+        expected = {f"region={region}": (len(sent), 0) for region in REGIONS}
+        expected["all"] = (40 * len(sent), 0)
+        assert served_counts(first).keys() != expected.keys()
+        backlog.unlink()
+        wait_until(lambda: served_counts(first) == expected)
+        wait_until(lambda: not ask(first.url, "status")["trailing"])
+        assert "cannot follow" not in first.log
 
 
 def test_history_and_alerts_survive_a_restart_and_a_stuck_client_stops_nothing(broker, new_topic):

@@ -13,6 +13,7 @@ from worker.engine.estimates import Alert, Estimates, History, Ints
 from worker.engine.settings import Reading
 
 COMMIT_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, inf)
+BACKLOG_RECORDS = 100_000
 Phase = Literal["compiling", "connecting", "joining", "restoring", "running", "waiting"]
 
 
@@ -61,3 +62,9 @@ class Board:
     # Other workers' shards, followed only for some minutes after the web side sets `wanted_at_s`.
     mirrored: Mapping[int, ShardView] = field(default_factory=dict)
     wanted_at_s: float = -inf
+    # Those shards are out of date, since following them gives way to a backlog.
+    mirror_is_trailing: bool = False
+
+    @property
+    def has_backlog(self) -> bool:
+        return sum(self.count.lag_records.values()) > BACKLOG_RECORDS

@@ -1,44 +1,70 @@
 """Follows the shards that other workers own, so that any worker's page can show every stream.
 
-It does the owners' merging over again, and so runs only while someone is looking.
+It does the owners' merging over again. So it runs only while someone is looking, and while this
+worker has a backlog it keeps to a small share of a core, skipping from snapshot to snapshot.
 """
 
 import logging
 import time
 from contextlib import closing, suppress
+from dataclasses import dataclass
 
-from kafka import TopicPartition
+from kafka import TopicPartition, errors
 
 from worker.engine.shard import Shard
 from worker.formats import blocks
 from worker.kafka.failures import Rebalance, Stopping, describe
-from worker.kafka.reader import Reader
+from worker.kafka.reader import Fetch, Reader
 from worker.kafka.restore import Restorer
 from worker.kafka.stage import Context, wall_ms
 
 log = logging.getLogger(__name__)
 
 _LINGER_S = 300
-_VIEW_EVERY_S = 0.5
+_VIEW_EVERY_S, _VIEW_SHARE = 0.5, 0.05
+_BACKLOG_CORE_SHARE = 0.02
+_CURRENT_WITHIN_MS = 15_000
+
+
+@dataclass
+class _Followed:
+    shard: Shard
+    offset: int
+    # When it was last seen to lack nothing.
+    current_at_ms: int = 0
+
+    def merge(self, fetch: Fetch) -> None:
+        for record in fetch.records():
+            self.shard.merge(blocks.decode(record.value))
+        self.offset = fetch.next_offset
+        if not fetch.lag_records:
+            self.current_at_ms = fetch.asked_at_ms
 
 
 class Mirror:
     def __init__(self, context: Context) -> None:
         self._context, self._board = context, context.board
+        self._numbers: set[int] = set()
+        self._followed: dict[int, _Followed] = {}
+        self._rested_at_cpu_s = 0.0
 
     def run(self) -> None:
         while not self._context.stop.wait(0.25):
-            if not (numbers := self._wanted()):
+            self._numbers = self._wanted()
+            if not self._numbers:
                 continue
             try:
                 with suppress(Rebalance, Stopping):
-                    self._follow(numbers)
+                    self._follow()
             # Counting must go on whatever happens here; real faults show in the stages too.
             except Exception as error:
                 log.warning("cannot follow the other workers' streams: %s", describe(error))
+                self._forget()
                 self._context.stop.wait(5)
-            finally:
-                self._board.mirrored = {}
+            self._forget()
+
+    def _forget(self) -> None:
+        self._board.mirrored, self._followed = {}, {}
 
     def _wanted(self) -> set[int]:
         board = self._board
@@ -46,33 +72,70 @@ class Mirror:
             return set()
         return set(range(board.shard_count)) - board.owned.keys()
 
-    def _follow(self, numbers: set[int]) -> None:
-        def pulse() -> None:
-            if self._context.stop.is_set():
-                raise Stopping
-            if self._wanted() != numbers:
-                raise Rebalance
+    def _pulse(self) -> None:
+        if self._context.stop.is_set():
+            raise Stopping
+        if self._wanted() != self._numbers:
+            raise Rebalance
 
+    def _follow(self) -> None:
+        self._load_newer_snapshots()
+        while True:
+            try:
+                self._merge_tallies()
+            except errors.OffsetOutOfRangeError:
+                # An owner deletes the tallies that its snapshots hold.
+                if not self._load_newer_snapshots():
+                    raise
+
+    def _load_newer_snapshots(self) -> bool:
+        """Says whether there was any."""
         connection, job = self._context.connection, self._context.job
-        shards, offsets = {}, {}
+        shard_count, newer = self._board.shard_count, {}
         with (
             closing(connection.admin()) as admin,
-            closing(Restorer(connection, admin, job.names, pulse)) as restorer,
+            closing(Restorer(connection, admin, job.names, self._pulse)) as restorer,
         ):
-            for number in numbers:
-                shard, head, *_ = restorer.shard(number, self._board.shard_count, as_owner=False)
-                shards[number] = shard or Shard(job.watching, number, self._board.shard_count)
-                shards[number].streams.watch(job.watching)
-                partition = TopicPartition(job.names.tallies, number)
-                offsets[partition] = head.tallies_offset if head else 0
+            for number in self._numbers:
+                shard, head, *_ = restorer.snapshot(number, shard_count, as_owner=False)
+                offset = head.snapshot.tallies_offset if head else 0
+                if number not in self._followed or offset > self._followed[number].offset:
+                    shard = shard or Shard(job.watching, number, shard_count)
+                    shard.streams.watch(job.watching)
+                    newer[number] = _Followed(shard, offset)
+        self._followed |= newer
+        return bool(newer)
 
-        with closing(Reader(connection)) as reader:
-            reader.start_at(offsets)
+    def _merge_tallies(self) -> None:
+        tallies, next_view_s = self._context.job.names.tallies, 0.0
+        with closing(Reader(self._context.connection, wait_ms=500)) as reader:
+            reader.start_at(
+                {TopicPartition(tallies, n): f.offset for n, f in self._followed.items()}
+            )
             while True:
-                self._board.mirrored = {n: shard.view(wall_ms()) for n, shard in shards.items()}
-                next_view_s = time.monotonic() + _VIEW_EVERY_S
-                while time.monotonic() < next_view_s:
-                    pulse()
-                    for fetch in reader.poll():
-                        for record in fetch.records():
-                            shards[fetch.partition.partition].merge(blocks.decode(record.value))
+                if time.monotonic() >= next_view_s:
+                    next_view_s = self._post_views()
+                self._rest()
+                for fetch in reader.poll():
+                    self._followed[fetch.partition.partition].merge(fetch)
+
+    def _post_views(self) -> float:
+        """Gives the time for the next."""
+        board, started_s, now_ms = self._board, time.monotonic(), wall_ms()
+        current_at_ms = min(each.current_at_ms for each in self._followed.values())
+        # A snapshot may be hours old. It is shown only if catching up has to wait.
+        if not (current_at_ms or board.has_backlog):
+            return 0.0
+        board.mirror_is_trailing = now_ms - current_at_ms > _CURRENT_WITHIN_MS
+        board.mirrored = {n: each.shard.view(now_ms) for n, each in self._followed.items()}
+        return started_s + max((time.monotonic() - started_s) / _VIEW_SHARE, _VIEW_EVERY_S)
+
+    def _rest(self) -> None:
+        """In proportion to the work since the last rest, or until the backlog has gone."""
+        spent_s = time.thread_time() - self._rested_at_cpu_s
+        until_s = time.monotonic() + spent_s / _BACKLOG_CORE_SHARE
+        self._pulse()
+        while self._board.has_backlog and time.monotonic() < until_s:
+            self._context.stop.wait(min(until_s - time.monotonic(), 0.25))
+            self._pulse()
+        self._rested_at_cpu_s = time.thread_time()

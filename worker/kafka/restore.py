@@ -39,8 +39,8 @@ class Restorer:
     def close(self) -> None:
         self._reader.close()
 
-    def shard(self, number: int, shard_count: int, as_owner: bool) -> Restored:
-        """The shard as of its last commit.
+    def snapshot(self, number: int, shard_count: int, as_owner: bool) -> Restored:
+        """The shard as of its last snapshot.
 
         An owner must wait for the open transactions of earlier owners, as they may yet commit,
         or hide later commits. A mere reader takes what is committed now.
@@ -54,8 +54,16 @@ class Restorer:
         shard = state.decode_snapshot(snapshot, chunks, number, shard_count)
         if shard is None:
             raise self._loss(number, head, f"part of a snapshot in topic {self._names.state}")
+        return Restored(shard, head, state_end)
+
+    def shard(self, number: int, shard_count: int, as_owner: bool) -> Restored:
+        """The shard as of its last commit."""
+        shard, head, state_end, *_ = restored = self.snapshot(number, shard_count, as_owner)
+        if shard is None or head is None:
+            return restored
         block_count = row_count = 0
-        for record in self._tallies(number, head, snapshot.tallies_offset, head.tallies_offset):
+        start, end = head.snapshot.tallies_offset, head.tallies_offset
+        for record in self._tallies(number, head, start, end):
             block = blocks.decode(record.value)
             shard.merge(block)
             block_count, row_count = block_count + 1, row_count + len(block.tallies.rows)

@@ -35,6 +35,7 @@ def views_of(board: Board) -> Views:
 def coverage(board: Board, views: Views) -> Json:
     return {
         "complete": 0 < board.shard_count <= len(views),
+        "trailing": bool(board.mirrored) and board.mirror_is_trailing,
         "shards": {"owned": len(board.owned), "present": len(views), "total": board.shard_count},
     }
 

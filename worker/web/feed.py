@@ -20,7 +20,7 @@ CORE_SHARE = 0.02
 SHORTEST_KEEP_S, LONGEST_KEEP_S = 0.9, 30.0
 STATUS_KEEP_S = 0.1
 # Waking every client costs too, and a worker with a backlog has better use for that time.
-ROUND_S, BACKLOG_ROUND_S, BACKLOG_RECORDS = 1, 4, 100_000
+ROUND_S, BACKLOG_ROUND_S = 1, 4
 MAX_KEPT_BYTES = 16 << 20
 # How long after interest begins a request may wait for other workers' shards.
 FIRST_WAIT_S = 3.0
@@ -43,8 +43,7 @@ class Feed:
     @property
     def round_s(self) -> int:
         """How often event streams are sent what has changed."""
-        is_behind = sum(self.board.count.lag_records.values()) > BACKLOG_RECORDS
-        return BACKLOG_ROUND_S if is_behind else ROUND_S
+        return BACKLOG_ROUND_S if self.board.has_backlog else ROUND_S
 
     def views(self) -> api.Views:
         """Every shard that is to be had. Asks the worker to follow those of the others."""

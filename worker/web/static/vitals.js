@@ -28,6 +28,9 @@ function judge(status, rejectedShare) {
   if (!status.complete) {
     return ["warn", "Partial", `Some streams are missing: ${shards.present} of ${shards.total} shards have been read.`];
   }
+  if (status.trailing) {
+    return ["warn", "Trailing", "Other workers' streams are out of date here while this worker works off its backlog."];
+  }
   if (rejectedShare > 0.05) {
     return ["warn", "Rejecting", `${whole(100 * rejectedShare)}% of records are being rejected (${byReason(worker.rejected)}).`];
   }
