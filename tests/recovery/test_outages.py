@@ -2,9 +2,17 @@
 
 import re
 import time
+from contextlib import closing
+
+import pytest
+from confluent_kafka.admin import NewTopic
+from kafka import TopicPartition
 
 from tests.recovery.scenario import Scenario, get
 from tests.support import TEST_SETTINGS, wait_until
+from worker.kafka import reader, topics
+from worker.kafka.connection import Connection
+from worker.kafka.failures import Setback
 from worker.local.broker import Cluster
 
 
@@ -36,20 +44,35 @@ def test_the_broker_restarts_and_later_is_gone_for_a_minute(kafka_classpath):
         scenario.await_exact()
 
 
-def test_one_of_three_replicated_brokers_is_killed(kafka_classpath):
+def test_one_of_three_replicated_brokers_is_killed(kafka_classpath, monkeypatch):
     settings = TEST_SETTINGS | {"default.replication.factor": 3, "min.insync.replicas": 2}
     with Cluster(nodes=3, settings=settings) as cluster, Scenario(cluster.servers) as scenario:
         worker = scenario.start()
         with scenario.under_load():
             scenario.await_progress()
-            topics = scenario.admin.list_topics(timeout=30)
+            lone = NewTopic("unreplicated", 3, replica_assignment=[[0], [1], [2]])
+            scenario.admin.create_topics([lone])["unreplicated"].result()
+            found = scenario.admin.list_topics(timeout=30)
             for suffix in ("estimates", "alerts", "rejects", "tallies", "state"):
-                partitions = topics.topics[f"{scenario.group}.{suffix}"].partitions
+                partitions = found.topics[f"{scenario.group}.{suffix}"].partitions
                 assert {len(each.replicas) for each in partitions.values()} == {3}
             # The leader of the partition that every count transaction writes to and reads.
-            leader = topics.brokers[topics.topics[f"{scenario.group}.tallies"].partitions[0].leader]
+            leader = found.brokers[found.topics[f"{scenario.group}.tallies"].partitions[0].leader]
             cluster.kill(cluster.servers.split(",").index(f"127.0.0.1:{leader.port}"))
             scenario.await_progress()
         scenario.feed()
         scenario.await_exact()
         assert worker.running
+        monkeypatch.setattr(reader, "_PARTITION_SILENCE_LIMIT_S", 3)
+        assert_the_lost_partition_is_named(cluster.servers, "unreplicated", leader.id)
+
+
+def assert_the_lost_partition_is_named(servers, topic, lost):
+    connection = Connection.from_options(servers, (), None)
+    partitions = [TopicPartition(topic, number) for number in range(3)]
+    with closing(connection.admin()) as admin, pytest.raises(Setback, match="has no leader"):
+        topics.ends(admin, partitions)
+    with closing(reader.Reader(connection, wait_ms=100)) as reading:
+        reading.start_at(dict.fromkeys(partitions, 0))
+        with pytest.raises(Setback, match=f"partition {lost} of {topic}"):
+            wait_until(lambda: reading.poll() is None, every_s=0)

@@ -16,6 +16,8 @@ Pulse = Callable[[], None]
 
 # A healthy broker answers every fetch within its wait, if only with nothing.
 _SILENCE_LIMIT_S = 6.0
+# Longer than a cluster takes to give a dead broker's partitions to another.
+_PARTITION_SILENCE_LIMIT_S = 20.0
 _POLL_S = 0.25
 
 
@@ -79,7 +81,10 @@ class Reader:
             }
         )
         self._gaps_of = gaps_of
-        self._silent_s = 0.0
+        self._held_back: Set[TopicPartition] = frozenset()
+        # Silence is measured in time spent polling, since a caller may be long away.
+        self._polled_s = self._answered_at_s = 0.0
+        self._partition_answered_at_s: dict[TopicPartition, float] = {}
         private.yield_whole_fetches(self._consumer, self._unpack)
 
     def close(self) -> None:
@@ -88,6 +93,7 @@ class Reader:
     def start_at(self, offsets: Mapping[TopicPartition, int]) -> None:
         """Read just these partitions from now on."""
         self._consumer.assign(list(offsets))
+        self._partition_answered_at_s = dict.fromkeys(offsets, self._polled_s)
         for partition, offset in offsets.items():
             self._consumer.seek(partition, offset)
 
@@ -96,19 +102,20 @@ class Reader:
 
     def hold_back(self, partitions: Set[TopicPartition]) -> None:
         """Fetch nothing of these, and all others again."""
-        self._consumer.resume(*self._consumer.paused() - partitions)
+        self._consumer.resume(*self._held_back - partitions)
         self._consumer.pause(*partitions)
+        self._held_back = partitions
 
     def poll(self, timeout_s: float = _POLL_S) -> list[Fetch]:
         """Blocks until a broker answers, or for `timeout_s`.
 
-        Raises Setback once none has answered for some seconds, and OffsetOutOfRangeError where a
-        position is no longer in its partition.
+        Raises Setback once none has answered for some seconds, or none for one partition, and
+        OffsetOutOfRangeError where a position is no longer in its partition.
         """
+        started_s = time.monotonic()
         answers: dict[Any, list[Fetch]] = self._consumer.poll(timeout_ms=timeout_s * 1000)
-        self._silent_s = 0.0 if answers else self._silent_s + timeout_s
-        if self._silent_s > _SILENCE_LIMIT_S:
-            raise Setback(f"no broker has answered for {_SILENCE_LIMIT_S:.0f} s")
+        self._polled_s += min(time.monotonic() - started_s, timeout_s)
+        self._require_answers(answers.keys())
         return [fetch for fetches in answers.values() for fetch in fetches]
 
     def read(
@@ -124,6 +131,20 @@ class Reader:
                 if not fetch.has_records:
                     time.sleep(0.05)
                 start = fetch.next_offset
+
+    def _require_answers(self, answered: Set[TopicPartition]) -> None:
+        now_s, answered_at_s = self._polled_s, self._partition_answered_at_s
+        if answered:
+            self._answered_at_s = now_s
+        elif now_s - self._answered_at_s > _SILENCE_LIMIT_S:
+            raise Setback(f"no broker has answered for {_SILENCE_LIMIT_S:.0f} s")
+        # Or a partition with no leader would look like one with no lag, while it held up alerts.
+        answered_at_s |= dict.fromkeys(answered | self._held_back, now_s)
+        quietest = min(answered_at_s, key=answered_at_s.__getitem__)
+        if now_s - answered_at_s[quietest] > _PARTITION_SILENCE_LIMIT_S:
+            raise Setback(
+                f"no broker answers for partition {quietest.partition} of {quietest.topic}"
+            )
 
     def _unpack(self, raw: private.RawFetch) -> tuple[Fetch, int, int]:
         batches = index_batches(raw.data, raw.offset, raw.aborted, self._gaps_of(raw.partition))

@@ -187,5 +187,8 @@ def ends(admin: KafkaAdminClient, partitions: list[TopicPartition]) -> dict[Any,
 def _offsets(
     admin: KafkaAdminClient, partitions: list[TopicPartition], spec: OffsetSpec, isolation: str
 ) -> dict[Any, int]:
-    answers = admin.list_partition_offsets(dict.fromkeys(partitions, spec), isolation)
+    try:
+        answers = admin.list_partition_offsets(dict.fromkeys(partitions, spec), isolation)
+    except errors.UnknownBrokerIdError:
+        raise Setback(f"a partition of {partitions[0].topic} has no leader") from None
     return {partition: answer.offset for partition, answer in answers.items()}
