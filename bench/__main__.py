@@ -1,16 +1,15 @@
 """`python -m bench`, which is what `make bench` runs."""
 
-import os
 import signal
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
-from unittest.mock import patch
 
 import click
 
 from bench.alerting import alerting
 from bench.blocks import BLOCK_RECORDS
+from bench.broker import start_broker
 from bench.contenders import CONTENDERS
 from bench.failover import failover
 from bench.footprint import footprint
@@ -21,10 +20,6 @@ from bench.scaling import scaling
 from bench.table import table
 from bench.topic import BenchError, Source, Topic
 from worker.errors import ThetaError
-from worker.local.broker import local_broker
-
-# Deleted topics give their disk space back at once.
-_BROKER = {"log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0"}
 
 
 def _some_of(flag: str, known: Iterable[str]):
@@ -59,7 +54,7 @@ def main(
     sys.setswitchinterval(0.001)
     try:
         with ExitStack() as stack:
-            servers = servers or _start_broker(stack)
+            servers = servers or start_broker(stack)
             hardware()
             {
                 "table": lambda: table(
@@ -74,12 +69,6 @@ def main(
             }[what]()
     except (BenchError, ThetaError) as error:
         raise click.ClickException(str(error)) from None
-
-
-def _start_broker(stack: ExitStack) -> str:
-    # The local broker gives up its optimising compiler for a quick start; here it needs the speed.
-    with patch.dict(os.environ, _JAVA_OPTIONS="-XX:TieredStopAtLevel=4 -Xms768m"):
-        return stack.enter_context(local_broker(settings=_BROKER)).servers
 
 
 def _load(servers: str, rows: list[str], scale: float) -> None:

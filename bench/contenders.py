@@ -15,10 +15,11 @@ from functools import cache
 from pathlib import Path
 
 import psutil
+from confluent_kafka.admin import AdminClient
 
 from bench.registry import registry_url
 from bench.rows import Row
-from bench.topic import BenchError
+from bench.topic import TIMEOUT_S, BenchError
 from worker.local.jars import KAFKA_VERSION, java
 
 _PROJECT = Path(__file__).parent.parent
@@ -150,3 +151,21 @@ class Process:
                 process.kill()
         self.child.wait()
         self._directory.cleanup()
+
+
+def wait_until_shared(admin: AdminClient, group: str, processes: Sequence[Process]) -> None:
+    """Waits until every one of Theta's workers has joined both groups and has input to count."""
+    for process in processes:
+        process.seconds_to_ready()
+    groups = [group, f"{group}.estimator"]
+    deadline_s = time.monotonic() + TIMEOUT_S
+    while time.monotonic() < deadline_s:
+        answers = admin.describe_consumer_groups(groups)
+        counting, estimating = (answers[name].result(TIMEOUT_S) for name in groups)
+        if all(
+            each.state.name == "STABLE" and len(each.members) == len(processes)
+            for each in (counting, estimating)
+        ) and all(member.assignment.topic_partitions for member in counting.members):
+            return
+        time.sleep(0.2)
+    raise BenchError("the workers never shared the work")

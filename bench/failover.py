@@ -1,16 +1,63 @@
 """How long results stop when one of two workers goes."""
 
-import signal
+import itertools
 import time
+from collections.abc import Callable
+from contextlib import closing
 
+from kafka import KafkaAdminClient
+
+from bench.contenders import Process, wait_until_shared
 from bench.live import Live
 from bench.report import heading, line, progress, spread, verdict
 from bench.rows import ROWS
-from bench.topic import TIMEOUT_S, BenchError
+from bench.topic import TIMEOUT_S
 from bench.trial import Trial
 
 RATE = 10_000
-_TARGETS_S = {signal.SIGKILL: 20, signal.SIGTERM: 5}
+Stop = Callable[[Trial], tuple[Process, float]]
+"""Gives the worker that it stopped, and when."""
+
+
+def _terminate(trial: Trial) -> tuple[Process, float]:
+    trial.processes[0].child.terminate()
+    return trial.processes[0], time.monotonic()
+
+
+def _kill(trial: Trial) -> tuple[Process, float]:
+    trial.processes[0].child.kill()
+    return trial.processes[0], time.monotonic()
+
+
+def _kill_in_transaction(trial: Trial) -> tuple[Process, float]:
+    """The worst case: the survivor will take the id of partition 0, which does not fence this."""
+    with closing(KafkaAdminClient(bootstrap_servers=trial.topic.servers)) as admin:
+
+        def open_transactions() -> set[str]:
+            [listed] = admin.list_transactions(state_filters=["Ongoing"]).values()
+            ids = (each.transactional_id for each in listed)
+            return {name for name in ids if name.startswith(trial.group) and name[-2:] != ".0"}
+
+        victims = itertools.cycle(trial.processes)
+        while True:
+            if not (opened := open_transactions()):
+                continue
+            victim, frozen_at_s = next(victims), time.monotonic()
+            victim.child.suspend()
+            while opened and time.monotonic() < frozen_at_s + 0.5:
+                opened &= open_transactions()
+            if opened:
+                victim.child.kill()
+                return victim, frozen_at_s
+            victim.child.resume()
+            time.sleep(0.5)
+
+
+_STOPS: list[tuple[str, Stop, int]] = [
+    ("SIGTERM", _terminate, 5),
+    ("SIGKILL", _kill, 20),
+    ("SIGKILL inside a transaction", _kill_in_transaction, 20),
+]
 
 
 def failover(servers: str, runs: int) -> None:
@@ -18,44 +65,24 @@ def failover(servers: str, runs: int) -> None:
         f"One of two workers stopped, at {RATE:,} records a second in 100 streams",
         *("signal", "seconds until every stream has new results", "target"),
     )
-    for stop, target_s in _TARGETS_S.items():
+    for name, stop, target_s in _STOPS:
         with Trial(servers, ROWS["keys"], "theta") as trial:
             trial.start()
             with Live(trial, RATE) as live:
                 outages_s = [_outage_s(trial, live, stop) for _ in range(runs)]
-        line(stop.name, spread(outages_s), f"{target_s} s, {verdict(max(outages_s) <= target_s)}")
+        line(name, spread(outages_s), f"{target_s} s, {verdict(max(outages_s) <= target_s)}")
 
 
-def _outage_s(trial: Trial, live: Live, stop: signal.Signals) -> float:
+def _outage_s(trial: Trial, live: Live, stop: Stop) -> float:
     trial.launch()
-    wait_until_shared(trial)
+    wait_until_shared(trial.topic.admin, trial.group, trial.processes)
     live.wait_past(time.monotonic())
     live.watch(2)
-    oldest = trial.processes[0]
-    signalled_s = time.monotonic()
-    oldest.child.send_signal(stop)
-    oldest.child.wait(TIMEOUT_S)
+    victim, stopped_at_s = stop(trial)
+    victim.child.wait(TIMEOUT_S)
     # Only records from after its exit, so that its own last commit does not pass for recovery.
     exited_s = time.monotonic()
-    trial.retire(oldest)
-    outage_s = live.wait_past(exited_s) - signalled_s
-    progress(f"{stop.name}: {outage_s:.2f} s")
+    trial.retire(victim)
+    outage_s = live.wait_past(exited_s) - stopped_at_s
+    progress(f"{outage_s:.2f} s")
     return outage_s
-
-
-def wait_until_shared(trial: Trial) -> None:
-    """Waits until every one of Theta's workers has joined both groups and has input to count."""
-    for process in trial.processes:
-        process.seconds_to_ready()
-    groups = [trial.group, f"{trial.group}.estimator"]
-    deadline_s = time.monotonic() + TIMEOUT_S
-    while time.monotonic() < deadline_s:
-        answers = trial.topic.admin.describe_consumer_groups(groups)
-        counting, estimating = (answers[group].result(TIMEOUT_S) for group in groups)
-        if all(
-            group.state.name == "STABLE" and len(group.members) == len(trial.processes)
-            for group in (counting, estimating)
-        ) and all(member.assignment.topic_partitions for member in counting.members):
-            return
-        time.sleep(0.2)
-    raise BenchError("the workers never shared the work")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from bench.blocks import BLOCK_RECORDS
-from bench.failover import wait_until_shared
+from bench.contenders import wait_until_shared
 from bench.live import Live
 from bench.report import figure, heading, line
 from bench.rows import ROWS, Row
@@ -53,7 +53,7 @@ def _backlog(servers: str, row: Row, workers: int, blocks: int) -> list[str]:
         trial.start()
         for _ in range(workers - 1):
             trial.launch()
-        wait_until_shared(trial)
+        wait_until_shared(trial.topic.admin, trial.group, trial.processes)
         # Once more, so that no worker is still restoring when the backlog is released.
         source = Source(row)
         trial.run(source.blocks(0, 1))

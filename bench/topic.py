@@ -53,6 +53,12 @@ def create_topic(admin: AdminClient, name: str, partitions: int, config: dict[st
     _stored_records(admin, name, partitions)
 
 
+def delete_topics(admin: AdminClient, name_part: str) -> None:
+    names = [name for name in admin.list_topics(timeout=TIMEOUT_S).topics if name_part in name]
+    for deletion in admin.delete_topics(names).values():
+        deletion.result(TIMEOUT_S)
+
+
 def _stored_records(admin: AdminClient, name: str, partitions: int) -> int:
     asked = {TopicPartition(name, index): OffsetSpec.latest() for index in range(partitions)}
     deadline_s = time.monotonic() + TIMEOUT_S

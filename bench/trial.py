@@ -13,7 +13,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 from bench.blocks import Block, build_block
 from bench.contenders import CONTENDERS, Process
 from bench.rows import Row
-from bench.topic import TIMEOUT_S, BenchError, Topic, create_topic
+from bench.topic import TIMEOUT_S, BenchError, Topic, create_topic, delete_topics
 
 # Long enough for Theta's first compile.
 _STALL_S = 180
@@ -60,12 +60,7 @@ class Trial:
             process.close()
         if self._results is not None:
             self._results.close()
-        admin = self.topic.admin
-        ours = [
-            name for name in admin.list_topics(timeout=TIMEOUT_S).topics if self.topic.name in name
-        ]
-        for deletion in admin.delete_topics(ours).values():
-            deletion.result(TIMEOUT_S)
+        delete_topics(self.topic.admin, self.topic.name)
 
     def launch(self) -> Process:
         self.processes.append(Process(self._command))
