@@ -106,6 +106,8 @@ def _stirling(x: Floats) -> tuple[Floats, Floats]:
     rest, slope = _series(x)
     # The series needs a large x, which Γ(x + 1) = x Γ(x) provides.
     small = np.flatnonzero(x < 5)
+    if not len(small):
+        return rest, slope
     y = x[small]
     far_rest, far_slope = _series(y + 5)
     stretch = np.log1p(5 / y)
