@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _ESTIMATES_PER_COMMIT = 20_000
 # Merged tallies that change no result wait this long for a commit.
 _STATE_EVERY_S = 1.0
-_POLL_S = 0.5
+_POLL_S, _REFETCH_S = 0.5, 0.05
 _LAST_TALLIES_S = 1.5
 # Copying every stream for the web side may take this share of the time.
 _VIEW_SHARE = 0.05
@@ -85,6 +85,9 @@ class _Loop:
                 self._commit(leaving=True)
                 raise
             fetches = self._merge(reader, wait_s)
+            if wait_s == 0 and any(fetch.has_records for fetch in fetches):
+                # That fetch left before the last commit, and estimates are queueing for the next.
+                fetches += self._merge(reader, _REFETCH_S)
             lags = {fetch.partition.partition: fetch.lag_records for fetch in fetches}
             term.vitals.lag_records = {**term.vitals.lag_records, **lags}
             wait_s = self._commit(leaving=False)
