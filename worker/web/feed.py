@@ -16,7 +16,7 @@ from worker.web import api
 from worker.web.catalog import Catalog
 from worker.web.replies import JSON, Refusal, Reply
 
-CORE_SHARE = 0.02
+CORE_SHARE, BACKLOG_CORE_SHARE = 0.05, 0.01
 SHORTEST_KEEP_S, LONGEST_KEEP_S = 0.9, 30.0
 STATUS_KEEP_S = 0.1
 # Waking every client costs too, and a worker with a backlog has better use for that time.
@@ -93,7 +93,8 @@ class Feed:
     def _keep_s(self) -> float:
         # The cheaper of two rounds, so that a one-off cost, such as an import, slows nothing.
         cost_s = min(self._spent_s, self._spent_before_s)
-        return min(max(cost_s / CORE_SHARE, SHORTEST_KEEP_S), LONGEST_KEEP_S)
+        share = BACKLOG_CORE_SHARE if self.board.has_backlog else CORE_SHARE
+        return min(max(cost_s / share, SHORTEST_KEEP_S), LONGEST_KEEP_S)
 
     def _drop_if_due(self, views: api.Views) -> None:
         changed = [id(kept()) for kept in self._kept_from] != list(map(id, views.values()))
