@@ -1,25 +1,21 @@
 """`python -m bench`, which is what `make bench` runs."""
 
-import signal
-import sys
 from collections.abc import Iterable
-from contextlib import ExitStack
 
 import click
 
 from bench.alerting import alerting
 from bench.blocks import BLOCK_RECORDS
-from bench.broker import start_broker
+from bench.broker import running_on
 from bench.contenders import CONTENDERS
 from bench.failover import failover
 from bench.footprint import footprint
 from bench.latency import latency
-from bench.report import hardware, progress
+from bench.report import progress
 from bench.rows import ROWS
 from bench.scaling import scaling
 from bench.table import table
-from bench.topic import BenchError, Source, Topic
-from worker.errors import ThetaError
+from bench.topic import Source, Topic
 
 
 def _some_of(flag: str, known: Iterable[str]):
@@ -49,26 +45,16 @@ def main(
     """Measures Theta beside its peers on a real broker. See bench/README.md."""
     if what == "load" and not servers:
         raise click.UsageError("load needs --servers")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The live feed and the reader of results share this interpreter.
-    sys.setswitchinterval(0.001)
-    try:
-        with ExitStack() as stack:
-            servers = servers or start_broker(stack)
-            hardware()
-            {
-                "table": lambda: table(
-                    servers, [ROWS[row] for row in rows], contenders, runs, scale
-                ),
-                "latency": lambda: latency(servers, runs, scale),
-                "alerting": lambda: alerting(servers, runs),
-                "footprint": lambda: footprint(servers, runs, scale),
-                "scaling": lambda: scaling(servers, scale),
-                "failover": lambda: failover(servers, runs),
-                "load": lambda: _load(servers, rows, scale),
-            }[what]()
-    except (BenchError, ThetaError) as error:
-        raise click.ClickException(str(error)) from None
+    with running_on(servers) as servers:
+        {
+            "table": lambda: table(servers, [ROWS[row] for row in rows], contenders, runs, scale),
+            "latency": lambda: latency(servers, runs, scale),
+            "alerting": lambda: alerting(servers, runs),
+            "footprint": lambda: footprint(servers, runs, scale),
+            "scaling": lambda: scaling(servers, scale),
+            "failover": lambda: failover(servers, runs),
+            "load": lambda: _load(servers, rows, scale),
+        }[what]()
 
 
 def _load(servers: str, rows: list[str], scale: float) -> None:

@@ -25,10 +25,9 @@ from bench.rows import ROWS
 from bench.topic import TIMEOUT_S, BenchError, Source, Topic, delete_topics
 from worker.local.ports import free_ports
 
-PAGES = 50
 MAX_COST_PERCENT = 10
 # More than a group counts in a run.
-BACKLOG_BLOCKS = {"keys": 4000, "many": 400}
+BACKLOG_BLOCKS = {"keys": 6000, "many": 500}
 # The first round imports SciPy and sorts the names, and a new group names its streams.
 _SETTLE_S, _MEASURE_S = 5, 16
 
@@ -141,26 +140,25 @@ def _losses(topic: Topic, workers: int, streams: Sequence[str], watched_first: b
     return [100 * (1 - ours / theirs) for ours, theirs in pairs]
 
 
-def pages(servers: str, rows: Sequence[str], workers: int, runs: int, scale: float) -> None:
+def pages(
+    servers: str, rows: Sequence[str], counts: Sequence[int], workers: int, runs: int, scale: float
+) -> None:
     heading(
-        f"Throughput lost to {PAGES} open pages, with a 95% interval; workers a group: {workers}",
-        *("streams", "showing", "per CPU-second", "per wall second", "target"),
+        "Throughput lost to open pages, with a 95% interval",
+        *("streams", "workers", "pages", "per CPU-second", "per wall second", "target"),
     )
     for name in rows:
         row = ROWS[name]
         topic = Topic(servers, f"bench-{secrets.token_hex(4)}", row)
         topic.append(Source(row).blocks(0, round(BACKLOG_BLOCKS[name] * scale)))
-        views = {
-            "no pages, as a control": [],
-            "one stream": ["all"] * PAGES,
-            "a stream each": [f"key={name}" for name in row.stream_names[:PAGES]],
-        }
-        for view, streams in views.items():
+        for count in counts:
+            # A stream for each page, since pages that show the same share their answers.
+            streams = [f"key={name}" for name in row.stream_names[:count]]
             losses = [_losses(topic, workers, streams, run % 2 == 0) for run in range(runs)]
             columns = list(zip(*losses, strict=True))
             met = verdict(max(map(mean, columns)) < MAX_COST_PERCENT)
-            target = f"{MAX_COST_PERCENT}%, {met}" if streams else ""
-            line(f"{row.streams:,}", view, *map(_with_interval, columns), target)
+            target = f"{MAX_COST_PERCENT}%, {met}" if streams else "a control"
+            line(f"{row.streams:,}", workers, len(streams), *map(_with_interval, columns), target)
         delete_topics(topic.admin, topic.name)
 
 

@@ -2,15 +2,14 @@
 
 import time
 import urllib.request
-from contextlib import ExitStack
 from statistics import median
 
 import click
 
-from bench.broker import start_broker
+from bench.broker import running_on
 from bench.live import Live
 from bench.pages import BACKLOG_BLOCKS, pages
-from bench.report import hardware, heading, line, spread, verdict
+from bench.report import heading, line, spread, verdict
 from bench.rows import ROWS
 from bench.topic import BenchError, Source
 from bench.trial import Trial
@@ -42,21 +41,26 @@ def _scrapes(servers: str) -> None:
 
 @click.command()
 @click.argument("what", type=click.Choice(["scrapes", "pages"]))
-@click.option("--runs", type=click.IntRange(2), default=6, show_default=True)
+@click.option("--runs", type=click.IntRange(2), default=8, show_default=True)
 @click.option("--scale", type=click.FloatRange(0.001), default=1.0, help="Of the pages' backlog.")
 @click.option("--rows", type=click.Choice(list(BACKLOG_BLOCKS)), help="Pages on one input only.")
+@click.option("--pages", "counts", type=click.IntRange(0, 100), multiple=True, default=[0, 50])
 @click.option("--workers", type=click.IntRange(1, 4), default=1, help="In each group, for pages.")
 @click.option("--servers", metavar="HOST:PORT", help="A running single broker, for a new one.")
 def main(
-    what: str, runs: int, scale: float, rows: str | None, workers: int, servers: str | None
+    what: str,
+    runs: int,
+    scale: float,
+    rows: str | None,
+    counts: list[int],
+    workers: int,
+    servers: str | None,
 ) -> None:
-    with ExitStack() as stack:
-        servers = servers or start_broker(stack)
-        hardware()
+    with running_on(servers) as servers:
         if what == "scrapes":
             _scrapes(servers)
         else:
-            pages(servers, [rows] if rows else list(BACKLOG_BLOCKS), workers, runs, scale)
+            pages(servers, [rows] if rows else list(BACKLOG_BLOCKS), counts, workers, runs, scale)
 
 
 main()
