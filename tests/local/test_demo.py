@@ -28,7 +28,7 @@ def test_on_a_real_broker_the_shift_is_shown_and_ctrl_c_leaves_nothing(tmp_path)
             while not (url := re.search(r"http://\S+", opening)):
                 opening += (line := demo.stderr.readline())
                 assert line, opening
-            assert "Kafka is at 127.0.0.1:" in opening
+            assert "Kafka is at 127.0.0.1:" in opening and "Traceback" not in opening, opening
             assert any(SHIFT in line for line in demo.stdout)
             with urllib.request.urlopen(f"{url[0]}/api/alerts", timeout=10) as page:
                 assert "region=north" in json.dumps(json.load(page))
@@ -45,7 +45,7 @@ def test_on_a_real_broker_the_shift_is_shown_and_ctrl_c_leaves_nothing(tmp_path)
 def test_with_no_broker_to_be_had_it_says_so_and_shows_the_same_shift(tmp_path):
     nothing = {"PATH": tmp_path, "JAVA_HOME": "", "DOCKER_HOST": f"unix://{tmp_path}/none"}
     result = theta("demo", "--seconds", 16, env=nothing)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0 and "Traceback" not in result.stderr, result.stderr
     assert re.search("in this process instead.*Docker.*Java is not installed\n", result.stderr)
     assert re.findall(r"shift \w+ in region=\w+", result.stdout) == [SHIFT]
     assert re.search(r"region=coast 0\.(19|20)\d\d ", result.stdout)

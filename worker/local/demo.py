@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,9 @@ def _say(line: str) -> None:
 
 def _start_broker(stack: ExitStack) -> Connection | None:
     """Also readies the kernels meanwhile. None where no broker can be had."""
-    compiling = threading.Thread(target=warm_up, args=[scenario.READING], daemon=True)
+    compiling = threading.Thread(
+        target=partial(warm_up, scenario.READING, with_avro=False), daemon=True
+    )
     compiling.start()
     _say("Starting a local Kafka")
     connection = None
