@@ -1,4 +1,5 @@
 import threading
+import time
 from dataclasses import replace
 from itertools import takewhile
 
@@ -7,7 +8,7 @@ import pytest
 from tests.support import wait_until
 from tests.web.boards import Group, ask, get, listening
 from worker.engine.settings import Window
-from worker.web import feed
+from worker.web import api, feed
 
 
 def names(page):
@@ -146,6 +147,16 @@ def test_a_first_request_waits_for_the_other_shards(served, regions):
     threading.Thread(target=follow_when_wanted).start()
     page = ask(served(regions), "streams")
     assert (page["total"], page["complete"]) == (4, True)
+
+
+def test_followed_shards_come_to_trail_while_their_follower_rests(served, regions, monkeypatch):
+    monkeypatch.setattr(api, "TRAILING_AFTER_MS", 2000)
+    board, url = regions.board, served(regions)
+    board.mirrored, board.owned = {1: board.owned[1]}, {0: board.owned[0]}
+    board.mirrored_as_of_ms = time.time_ns() // 1_000_000 + 60_000
+    assert not ask(url, "status")["trailing"]
+    board.mirrored_as_of_ms = time.time_ns() // 1_000_000
+    wait_until(lambda: ask(url, "status")["trailing"], 30)
 
 
 def test_missing_shards_are_owned_up_to(served, regions, monkeypatch):

@@ -62,7 +62,7 @@ def test_it_says_when_the_figures_cannot_be_trusted(page):
         expect(page.locator("#theta")).to_have_text("0.500")
         other, group.board.owned = group.board.owned[1], {0: group.board.owned[0]}
         expect(page.locator("#notice")).to_contain_text("1 of 2 shards")
-        group.board.mirrored, group.board.mirror_is_trailing = {1: other}, True
+        group.board.mirrored = {1: other}
         expect(page.locator("#state")).to_have_text("Trailing")
 
 

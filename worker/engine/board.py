@@ -62,8 +62,8 @@ class Board:
     # Other workers' shards, followed only for some minutes after the web side sets `wanted_at_s`.
     mirrored: Mapping[int, ShardView] = field(default_factory=dict)
     wanted_at_s: float = -inf
-    # Those shards are out of date, since following them gives way to a backlog.
-    mirror_is_trailing: bool = False
+    # When those shards last lacked nothing, by the wall clock. Following gives way to a backlog.
+    mirrored_as_of_ms: int = 0
 
     @property
     def has_backlog(self) -> bool:

@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 _LINGER_S = 300
 _VIEW_EVERY_S, _VIEW_SHARE = 0.5, 0.05
 _BACKLOG_CORE_SHARE = 0.02
-_CURRENT_WITHIN_MS = 15_000
 
 
 @dataclass
@@ -126,7 +125,7 @@ class Mirror:
         # A snapshot may be hours old. It is shown only if catching up has to wait.
         if not (current_at_ms or board.has_backlog):
             return 0.0
-        board.mirror_is_trailing = now_ms - current_at_ms > _CURRENT_WITHIN_MS
+        board.mirrored_as_of_ms = current_at_ms
         board.mirrored = {n: each.shard.view(now_ms) for n, each in self._followed.items()}
         return started_s + max((time.monotonic() - started_s) / _VIEW_SHARE, _VIEW_EVERY_S)
 

@@ -23,6 +23,7 @@ from worker.web.replies import Refusal
 
 MAX_LIMIT = 500
 MAX_NUMBER = 10**9
+TRAILING_AFTER_MS = 15_000
 
 Parameters = Mapping[str, str]
 Views = Mapping[int, ShardView]
@@ -33,9 +34,10 @@ def views_of(board: Board) -> Views:
 
 
 def coverage(board: Board, views: Views) -> Json:
+    mirrored_age_ms = time.time_ns() // 1_000_000 - board.mirrored_as_of_ms
     return {
         "complete": 0 < board.shard_count <= len(views),
-        "trailing": bool(board.mirrored) and board.mirror_is_trailing,
+        "trailing": bool(board.mirrored) and mirrored_age_ms > TRAILING_AFTER_MS,
         "shards": {"owned": len(board.owned), "present": len(views), "total": board.shard_count},
     }
 
