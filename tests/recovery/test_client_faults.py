@@ -5,6 +5,7 @@ in test_compaction, a bad CRC in test_damage, and positions after a rebalance in
 """
 
 import struct
+import sys
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -16,13 +17,20 @@ from kafka import TopicPartition as Partition
 from kafka.errors import KafkaError, TopicAuthorizationFailedError
 
 from tests.recovery.proxy import Api, Fate
-from tests.support import read_committed, wait_until
+from tests.support import Worker, read_committed, wait_until
 from worker.kafka.connection import Connection
 from worker.kafka.failures import Rebalance
 from worker.kafka.membership import Membership
 from worker.kafka.writer import Outgoing, Writer
 
 QUICK = ("session.timeout.ms=1500", "heartbeat.interval.ms=200", "metadata.max.age.ms=300")
+# Theta, with a pause in the making of each decoder, so that its two stages always meet there.
+WITH_SLOW_DECODERS = """
+import runpy, time
+from kafka.protocol.schemas.fields import codegen, struct
+struct.CodegenContext = lambda: time.sleep(0.05) or codegen.CodegenContext()
+runpy.run_module("worker", run_name="__main__")
+"""
 
 
 class Clients(ExitStack):
@@ -177,3 +185,12 @@ def test_a_slow_rejoin_for_new_partitions_ends_with_heartbeats_on(clients, proxy
     assert membership.join(lambda: None).partitions == [0, 1, 2]
     heartbeat.clear()
     assert heartbeat.wait(30) and not must_rejoin(membership)
+
+
+def test_stages_that_get_their_first_answers_together_can_decode_them(scenario):
+    scenario.feed()
+    arguments = scenario.arguments("-e", "--log-level=debug")
+    with Worker(*arguments, program=(sys.executable, "-c", WITH_SLOW_DECODERS)) as worker:
+        wait_until(lambda: "Traceback" in worker.log or not worker.running, 120)
+        assert "Traceback" not in worker.log and worker.wait() == 0
+    scenario.await_exact()

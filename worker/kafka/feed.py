@@ -31,7 +31,6 @@ def send_all(
     """
     with topics.administering(connection) as admin:
         partition_count = ensure_topic(admin, topic, partitions)
-    private.install()
     config = connection.config(
         "producer",
         batch_size=128 << 10,

@@ -17,7 +17,6 @@ from worker.formats import avro, blocks, results
 from worker.formats.batches import index_batches
 from worker.formats.packing import pack
 from worker.formats.records import RecordReader
-from worker.kafka import private
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,6 @@ def warm_up(reading: Reading, with_avro: bool) -> None:
 
 
 def _run(reading: Reading) -> None:
-    private.install()
     batch = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1 << 20)
     for offset, value in enumerate(_VALUES):
         batch.append(offset, offset * 1000, b"key", value, [])

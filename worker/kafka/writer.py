@@ -29,7 +29,6 @@ class Writer:
 
     def __init__(self, connection: Connection, transactional_id: str, member: Any) -> None:
         """Blocks until the last writer with this id is fenced and its transaction has ended."""
-        private.install()
         tunable = connection.config(
             "producer",
             client_id=transactional_id,
