@@ -24,13 +24,24 @@ from worker.kafka.membership import Membership
 from worker.kafka.writer import Outgoing, Writer
 
 QUICK = ("session.timeout.ms=1500", "heartbeat.interval.ms=200", "metadata.max.age.ms=300")
-# Theta, with a pause in the making of each decoder, so that its two stages always meet there.
-WITH_SLOW_DECODERS = """
-import runpy, time
+# Pauses in the library's lazy set-up, long enough for a worker's two stages to meet there.
+PAUSES = {
+    "compiling a decoder": """
 from kafka.protocol.schemas.fields import codegen, struct
 struct.CodegenContext = lambda: time.sleep(0.05) or codegen.CodegenContext()
-runpy.run_module("worker", run_name="__main__")
-"""
+""",
+    "registering a version": """
+from kafka.protocol.api_header import ResponseClassRegistry as Registry
+register, first = Registry.register_response_class, threading.Lock()
+def register_and_be_overtaken(response):
+    register(response)
+    if first.acquire(blocking=False):
+        time.sleep(0.1)
+        threading.Timer(0.01, gc.collect).start()
+        first.release()
+Registry.register_response_class = register_and_be_overtaken
+""",
+}
 
 
 class Clients(ExitStack):
@@ -187,10 +198,13 @@ def test_a_slow_rejoin_for_new_partitions_ends_with_heartbeats_on(clients, proxy
     assert heartbeat.wait(30) and not must_rejoin(membership)
 
 
-def test_stages_that_get_their_first_answers_together_can_decode_them(scenario):
+@pytest.mark.parametrize("step", PAUSES)
+def test_stages_that_get_their_first_answers_together_can_decode_them(scenario, step):
     scenario.feed()
+    program = f"import gc, threading, time{PAUSES[step]}import worker.__main__"
     arguments = scenario.arguments("-e", "--log-level=debug")
-    with Worker(*arguments, program=(sys.executable, "-c", WITH_SLOW_DECODERS)) as worker:
-        wait_until(lambda: "Traceback" in worker.log or not worker.running, 120)
-        assert "Traceback" not in worker.log and worker.wait() == 0
+    with Worker(*arguments, program=(sys.executable, "-c", program)) as worker:
+        # Both faults end in an error about a weak reference, and a worker that is never ready.
+        wait_until(lambda: "weak" in worker.log or not worker.running, 120)
+        assert "weak" not in worker.log and worker.wait() == 0
     scenario.await_exact()

@@ -15,7 +15,7 @@ from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
 from worker.errors import ThetaError
-from worker.kafka import private, receiving
+from worker.kafka import locking, private, receiving
 from worker.kafka.oauth import NoToken
 
 CONNECT_TIMEOUT_MS = 10_000
@@ -82,6 +82,7 @@ class _ExplainingManager(_Manager):
 
 def net_client(manager: type[_Manager] = _Manager, **config: Any) -> Any:
     """For kafka-python's `kafka_client` argument."""
+    locking.install()
     private.install()
     receiving.install()
     net = NetworkSelector(**config)

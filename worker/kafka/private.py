@@ -1,6 +1,5 @@
-"""Our uses of kafka-python's private API, but for those in dialing.py and receiving.py."""
+"""Our uses of kafka-python's private API, but for dialing.py, locking.py and receiving.py."""
 
-import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,27 +12,12 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
-from kafka.protocol.schemas import StructField
 from kafka.record import MemoryRecordsBuilder, default_records
-
-_unguarded_decoder = StructField.compiled_decode_from
-_decoder_lock = threading.Lock()
 
 
 def install() -> None:
-    """Call before any client starts."""
-    # The producer's own CRC runs in pure Python, at a few MB a second.
+    """Give the producer a compiled CRC: its own runs in pure Python, at a few MB a second."""
     default_records.calc_crc32c = lambda data: google_crc32c.value(bytes(data))
-    StructField.compiled_decode_from = _guarded_decoder
-
-
-def _guarded_decoder(*args: Any, **options: Any) -> Any:
-    """The library alters a schema that all clients share while it compiles a response's decoder.
-
-    Two I/O threads that do so at once cache a broken one, for the life of the process.
-    """
-    with _decoder_lock:
-        return _unguarded_decoder(*args, **options)
 
 
 @dataclass(frozen=True)
