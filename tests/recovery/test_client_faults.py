@@ -4,6 +4,7 @@ Others are met through a whole worker: an expired batch in test_crashes, an empt
 in test_compaction, a bad CRC in test_damage, and positions after a rebalance in test_scaling.
 """
 
+import logging
 import struct
 import sys
 import threading
@@ -15,6 +16,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 from kafka import TopicPartition as Partition
 from kafka.errors import KafkaError, TopicAuthorizationFailedError
+from kafka.net.transport import KafkaTCPTransport
 
 from tests.recovery.proxy import Api, Fate
 from tests.support import Worker, read_committed, wait_until
@@ -208,3 +210,20 @@ def test_stages_that_get_their_first_answers_together_can_decode_them(scenario, 
         wait_until(lambda: "weak" in worker.log or not worker.running, 120)
         assert "weak" not in worker.log and worker.wait() == 0
     scenario.await_exact()
+
+
+def test_a_client_closes_cleanly_in_the_middle_of_a_read(clients, monkeypatch, caplog):
+    admin, reading = clients.connection.admin(), threading.Event()
+    receive = KafkaTCPTransport._sock_recv
+
+    def receive_slowly(transport):
+        reading.set()
+        time.sleep(0.3)
+        return receive(transport)
+
+    monkeypatch.setattr(KafkaTCPTransport, "_sock_recv", receive_slowly)
+    monkeypatch.setattr(logging.getLogger("kafka"), "propagate", True)
+    # Its metadata is soon out of date.
+    assert reading.wait(30)
+    admin.close()
+    assert "Traceback" not in caplog.text

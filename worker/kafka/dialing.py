@@ -32,6 +32,12 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
         building = self.call_soon(super()._build_transport, node, timeout_at)
         return await self.wait_for(building, max(0, timeout_at - time.monotonic()) * 1000 + 100)
 
+    def close(self, node_id: Any = None, timeout_ms: float | None = None) -> None:
+        if node_id is None:
+            # The library closes sockets and cancels tasks under its I/O thread, and then stops it.
+            self._net.stop()
+        super().close(node_id, timeout_ms)
+
 
 class _ExplainingManager(_Manager):
     """Gives up on the bootstrap once more tries would not help."""
