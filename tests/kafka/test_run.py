@@ -123,6 +123,8 @@ def test_a_flood_of_rejects_goes_out_in_several_transactions(broker, new_topic, 
     run(topic)
     rejects = read_committed(broker, f"theta.{topic}.rejects")
     assert [int(dict(each.headers())["offset"]) for each in rejects] == list(range(1, 140_000, 2))
+    # Each commit leaves a marker, which takes an offset.
+    assert rejects[-1].offset() >= len(rejects)
     assert latest(topic)["all"]["n1"] == 70_000
 
 

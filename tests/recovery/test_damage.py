@@ -54,9 +54,13 @@ def test_a_record_too_large_for_the_rejects_topic_is_cut_short(broker):
     topic = create_topic(broker, max_message_bytes=5_000_000)
     produce(broker, topic, [b"1", b"0"])
     producer = Producer({"bootstrap.servers": broker, "message.max.bytes": 5_000_000})
+    # With its neighbour in one batch, it would be too large for the rejects topic again.
+    producer.produce(topic, b"y" * 400_000)
     producer.produce(topic, b"x" * 3_000_000, b"its key")
     producer.flush()
     assert theta("run", "-b", broker, "-t", topic, "-e", "--listen=127.0.0.1:0").returncode == 0
-    [reject] = read_committed(broker, f"theta.{topic}.rejects")
+    neighbour, reject = read_committed(broker, f"theta.{topic}.rejects")
+    assert neighbour.key() is None and neighbour.value() == b"y" * 400_000
+    assert list(dict(neighbour.headers())) == ["topic", "partition", "offset", "reason"]
     assert reject.key() == b"its key" and 800_000 < len(reject.value()) < 1_000_000
     assert dict(reject.headers())["truncated_from_bytes"] == b"3000007"

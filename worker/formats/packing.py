@@ -5,28 +5,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.texts import Texts
-from worker.engine.words import Bytes, Int32s, copy, inlined, item
+from worker.engine.texts import MISSING, Texts
+from worker.engine.words import Bytes, Int32s, copy, inlined, item, subroutine
 from worker.jit import kernel
 
 _BATCH_BYTES = 512 << 10
-# Five varints of up to five bytes, and what `copy` may write past its span.
+_MAX_VARINT_BYTES = 5
+# For a record's own varints, and for what `copy` may write past its span.
 _RECORD_OVERHEAD_BYTES = 64
+_NO_HEADERS = Texts.of([])
 
 
 class Packed(NamedTuple):
-    """What follows a batch's header. All its records have the batch's timestamp, and no headers."""
+    """What follows a batch's header. All its records have the batch's timestamp."""
 
     record_count: int
     data: memoryview
 
 
-def pack(keys: Texts, values: Texts) -> Iterator[Packed]:
-    largest_bytes = int((keys.lengths + values.lengths).max(initial=0))
+def pack(keys: Texts, values: Texts, headers: Texts = _NO_HEADERS) -> Iterator[Packed]:
+    """Only a batch of one record can be larger than 512 KB. A MISSING key or value is null.
+
+    `headers` holds name, value, name, value…, equally many for each record. A header whose value
+    is MISSING is left out.
+    """
+    if not keys.size:
+        return
+    header_bytes = (headers.lengths.reshape(keys.size, -1) + _MAX_VARINT_BYTES).sum(axis=1)
+    largest_bytes = int((keys.lengths + values.lengths + header_bytes).max())
     done = 0
     while done < keys.size:
-        data = np.empty(_BATCH_BYTES + largest_bytes + _RECORD_OVERHEAD_BYTES, np.uint8)
-        count, size_bytes = _pack(*keys.frozen(), *values.frozen(), done, data)
+        data = np.empty(max(_BATCH_BYTES, largest_bytes) + _RECORD_OVERHEAD_BYTES, np.uint8)
+        count, size_bytes = _pack(*keys.frozen(), *values.frozen(), *headers.frozen(), done, data)
         yield Packed(count, data.data[:size_bytes])
         done += count
 
@@ -41,8 +51,8 @@ def _width(number: int) -> int:
 
 @inlined
 def _put(number: int, data: Bytes, at: int) -> int:
-    """Writes a zigzag varint that is not negative, and gives its end."""
-    bits = number << 1
+    """Writes a zigzag varint, and gives its end."""
+    bits = number << 1 ^ number >> 63
     while bits >= 0x80:
         data[at] = bits & 0x7F | 0x80
         bits, at = bits >> 7, at + 1
@@ -50,23 +60,45 @@ def _put(number: int, data: Bytes, at: int) -> int:
     return at + 1
 
 
+@inlined
+def _text_bytes(lengths: Int32s, i: int) -> int:
+    return _width(item(lengths, i)) + max(item(lengths, i), 0)
+
+
+@subroutine
+def _put_text(texts: Bytes, starts: Int32s, lengths: Int32s, i: int, data: Bytes, at: int) -> int:
+    length = item(lengths, i)
+    at = _put(length, data, at)
+    copy(texts, item(starts, i), length, data, at)
+    return at + max(length, 0)
+
+
 @kernel()
 def _pack(
     keys: Bytes, key_starts: Int32s, key_lengths: Int32s,
-    values: Bytes, value_starts: Int32s, value_lengths: Int32s, first: int, data: Bytes,
+    values: Bytes, value_starts: Int32s, value_lengths: Int32s,
+    headers: Bytes, header_starts: Int32s, header_lengths: Int32s, first: int, data: Bytes,
 ) -> tuple[int, int]:  # fmt: skip
-    count = at = 0
-    while first + count < len(key_starts) and at < _BATCH_BYTES:
-        row = first + count
-        key_bytes, value_bytes = item(key_lengths, row), item(value_lengths, row)
-        widths = _width(count) + _width(key_bytes) + _width(value_bytes)
-        at = _put(3 + widths + key_bytes + value_bytes, data, at)
+    texts_per_record, at = len(header_starts) // len(key_starts), 0
+    for row in range(first, len(key_starts)):
+        count, header_count = row - first, 0
+        names = range(row * texts_per_record, (row + 1) * texts_per_record, 2)
+        size = 2 + _width(count) + _text_bytes(key_lengths, row) + _text_bytes(value_lengths, row)
+        for name in names:
+            if header_lengths[name + 1] != MISSING:
+                size += _text_bytes(header_lengths, name) + _text_bytes(header_lengths, name + 1)
+                header_count += 1
+        size += _width(header_count)
+        if count and at + _width(size) + size > _BATCH_BYTES:
+            return count, at
+        at = _put(size, data, at)
         # No attributes, and no time after the batch's.
         data[at] = data[at + 1] = 0
-        at = _put(key_bytes, data, _put(count, data, at + 2))
-        copy(keys, item(key_starts, row), key_bytes, data, at)
-        at = _put(value_bytes, data, at + key_bytes)
-        copy(values, item(value_starts, row), value_bytes, data, at)
-        at = _put(0, data, at + value_bytes)
-        count += 1
-    return count, at
+        at = _put_text(keys, key_starts, key_lengths, row, data, _put(count, data, at + 2))
+        at = _put_text(values, value_starts, value_lengths, row, data, at)
+        at = _put(header_count, data, at)
+        for name in names:
+            if header_lengths[name + 1] != MISSING:
+                at = _put_text(headers, header_starts, header_lengths, name, data, at)
+                at = _put_text(headers, header_starts, header_lengths, name + 1, data, at)
+    return len(key_starts) - first, at

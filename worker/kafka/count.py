@@ -18,10 +18,11 @@ from worker.formats.reasons import count_reasons
 from worker.formats.records import RecordReader
 from worker.formats.registry import Registry, RegistryDown
 from worker.formats.tallier import Tallied
-from worker.kafka import rejects, resume
+from worker.kafka import resume
 from worker.kafka.failures import Rebalance, Stopping
 from worker.kafka.intake import Intake
 from worker.kafka.progress import Progress, too_far_ahead
+from worker.kafka.readability import Readability
 from worker.kafka.reader import Fetch, Reader
 from worker.kafka.stage import Context, Stage, Term, wall_ms
 from worker.kafka.writer import Outgoing
@@ -63,7 +64,7 @@ class _Loop:
     def __init__(self, term: Term, ledger: Ledger, records: RecordReader) -> None:
         self._term, self._ledger, self._records = term, ledger, records
         self._job, self._board = term.context.job, term.context.board
-        self._readability = rejects.Readability(records.advice)
+        self._readability = Readability(records.advice)
         self._intake = Intake(term.layout.rejects)
         self._committed_at_s = 0.0
         self._is_holding_back = self._has_committed_records = False
@@ -221,7 +222,7 @@ class _Loop:
             for shard, block in blocks.encode_for_shards(statement, self._records.tallier.take())
         ]
         offsets = {partition: each.offset for partition, each in self._progress.items()}
-        term.commit(tallies + intake.rejects, offsets)
+        term.commit(tallies + intake.rejects.outgoing(), offsets)
         self._has_committed_records |= intake.records > 0
         board.records += intake.records
         board.rejected = added_up(dict(board.rejected), intake.rejected)

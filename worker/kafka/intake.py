@@ -8,22 +8,20 @@ from worker.engine.tallies import NEVER_MS
 from worker.formats.batches import Records
 from worker.formats.reasons import Reason
 from worker.formats.tallier import Tallied
-from worker.kafka import rejects
+from worker.kafka.rejects import Rejects
 from worker.kafka.topics import Topic
-from worker.kafka.writer import Outgoing
 
 # These keep a transaction well within its timeout, and memory flat.
 _MAX_ROWS = 500_000
-_MAX_REJECTS = 10_000
+_MAX_REJECTS = 30_000
 _MAX_REJECT_BYTES = 16 << 20
 
 
 class Intake:
     def __init__(self, rejects_topic: Topic) -> None:
-        self._rejects_topic = rejects_topic
-        self.records = self._rows = self._reject_bytes = 0
+        self.records = self._rows = 0
         self.newest_ms = NEVER_MS
-        self.rejects: list[Outgoing] = []
+        self.rejects = Rejects(rejects_topic)
         self.rejected: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
 
@@ -41,14 +39,12 @@ class Intake:
         for reason, count in reasons.items():
             (self.skipped if reason.skipped else self.rejected)[reason.label] += count
         if not all(reason.skipped for reason in reasons):
-            copies = rejects.copies(records, tallied.verdicts, source, self._rejects_topic)
-            self.rejects += copies
-            self._reject_bytes += rejects.size_bytes(records, tallied.verdicts)
+            self.rejects.add(records, tallied.verdicts, source)
 
     @property
     def is_full(self) -> bool:
         return (
             self._rows >= _MAX_ROWS
-            or len(self.rejects) >= _MAX_REJECTS
-            or self._reject_bytes >= _MAX_REJECT_BYTES
+            or self.rejects.count >= _MAX_REJECTS
+            or self.rejects.size_bytes >= _MAX_REJECT_BYTES
         )

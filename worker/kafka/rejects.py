@@ -1,108 +1,63 @@
-"""Records that cannot be read: copies for the rejects topic, and what they say of the setup."""
+"""Copies of the records that cannot be read, for the rejects topic."""
 
-import logging
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
 
 import numpy as np
 from kafka import TopicPartition
 
-from worker.errors import UsageError
+from worker.engine.texts import Texts
 from worker.formats.batches import Records
+from worker.formats.packing import pack
 from worker.formats.reasons import Reason, Verdicts, rejected
 from worker.formats.stored import MAX_RECORD_BYTES
 from worker.kafka.topics import Topic
 from worker.kafka.writer import Outgoing
 
-log = logging.getLogger(__name__)
-
 _MAX_KEY_BYTES = 64 << 10
-_NEARLY_ALL = 0.95
-# Fewer may be strays, or someone trying the topic out.
-_FEWEST_TO_REFUSE = 10
-_RECORDS_PER_LOOK = 100
+_LABELS = {int(reason): reason.label.encode() for reason in Reason}
+
+_Column = list[bytes | None]
 
 
-def copies(
-    records: Records, verdicts: Verdicts, source: TopicPartition, rejects: Topic
-) -> list[Outgoing]:
-    place = rejects.name, source.partition % rejects.partition_count
-    origin = [("topic", source.topic.encode()), ("partition", b"%d" % source.partition)]
-    chosen = np.flatnonzero(rejected(verdicts))
-    keys = records.keys.take(chosen)
-    columns = (
-        keys.to_list(),
-        keys.lengths.tolist(),
-        records.values.take(chosen).to_list(),
-        records.offsets[chosen].tolist(),
-        verdicts[chosen].tolist(),
-    )
-    outgoing = []
-    for key, key_bytes, value, offset, verdict in zip(*columns, strict=True):
-        headers = [*origin, ("offset", b"%d" % offset), ("reason", Reason(verdict).label.encode())]
-        if len(key) + len(value) > MAX_RECORD_BYTES:
-            headers.append(("truncated_from_bytes", b"%d" % (len(key) + len(value))))
-            key = key[:_MAX_KEY_BYTES]
-            value = value[: MAX_RECORD_BYTES - len(key)]
-        outgoing.append(Outgoing(*place, key if key_bytes >= 0 else None, value, headers))
-    return outgoing
+class Rejects:
+    """One transaction's. They leave in whole batches: on a busy machine, a send for each of a
+    flood would outlast the transaction's timeout, at every try."""
 
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self.count = self.size_bytes = 0
+        self._columns: dict[int, tuple[_Column, _Column, _Column]] = defaultdict(
+            lambda: ([], [], [])
+        )
 
-def size_bytes(records: Records, verdicts: Verdicts) -> int:
-    return int((records.keys.lengths + records.values.lengths).sum(where=rejected(verdicts)))
+    def add(self, records: Records, verdicts: Verdicts, source: TopicPartition) -> None:
+        keys, values, headers = self._columns[source.partition % self._topic.partition_count]
+        origin = b"topic", source.topic.encode(), b"partition", b"%d" % source.partition
+        chosen = np.flatnonzero(rejected(verdicts))
+        columns = (
+            records.keys.take(chosen).to_list(),
+            records.keys.lengths[chosen].tolist(),
+            records.values.take(chosen).to_list(),
+            records.offsets[chosen].tolist(),
+            verdicts[chosen].tolist(),
+        )
+        for key, key_bytes, value, offset, verdict in zip(*columns, strict=True):
+            size_bytes, truncated_from = len(key) + len(value), None
+            if size_bytes > MAX_RECORD_BYTES:
+                truncated_from = b"%d" % size_bytes
+                key = key[:_MAX_KEY_BYTES]
+                value = value[: MAX_RECORD_BYTES - len(key)]
+            keys.append(key if key_bytes >= 0 else None)
+            values.append(value)
+            headers += origin
+            headers += b"offset", b"%d" % offset, b"reason", _LABELS[verdict]
+            headers += b"truncated_from_bytes", truncated_from
+            self.size_bytes += size_bytes
+        self.count += len(chosen)
 
-
-class Readability:
-    """Notices when nearly nothing can be read, which is seldom the records' fault."""
-
-    def __init__(self, advise: Callable[[bytes, Reason], str]) -> None:
-        self._advise = advise
-        self._counted = 0
-        self._unread: Counter[Reason] = Counter()
-        self._samples: dict[Reason, bytes] = {}
-        self._has_warned = False
-
-    def note(self, records: Records, verdicts: Verdicts, reasons: dict[Reason, int]) -> None:
-        self._counted += len(verdicts) - sum(reasons.values())
-        for reason, count in reasons.items():
-            # A mistyped --where skips every record, and must not go unnoticed either.
-            if not reason.skipped or reason is Reason.NO_WHERE_FIELD:
-                self._unread[reason] += count
-                if reason not in self._samples:
-                    self._samples[reason] = records.values.at(int(np.argmax(verdicts == reason)))
-
-    def allows_first_commit(self, has_seen_all: bool) -> bool:
-        """The first commit freezes the settings, so it waits until something can be read.
-
-        Raises UsageError once enough has been seen to say that the settings are wrong.
-        """
-        if not self._is_bad():
-            return True
-        if has_seen_all or self._unread.total() >= _FEWEST_TO_REFUSE:
-            raise UsageError(f"{self._complaint()}. Nothing was committed")
-        self._warn_once("; waiting for one that can be read before committing anything")
-        return False
-
-    def watch(self) -> None:
-        """Warn once each time that a running worker starts to read nearly nothing."""
-        if self._counted + self._unread.total() < _RECORDS_PER_LOOK:
-            return
-        if self._is_bad():
-            self._warn_once("")
-        elif self._counted > self._unread.total():
-            self._has_warned = False
-        self._counted, self._unread, self._samples = 0, Counter(), {}
-
-    def _is_bad(self) -> bool:
-        unread = self._unread.total()
-        return unread > 0 and unread >= _NEARLY_ALL * (unread + self._counted)
-
-    def _warn_once(self, ending: str) -> None:
-        if not self._has_warned:
-            log.error("%s%s", self._complaint(), ending)
-        self._has_warned = True
-
-    def _complaint(self) -> str:
-        unread, [(reason, _)] = self._unread.total(), self._unread.most_common(1)
-        advice = self._advise(self._samples[reason], reason).removesuffix(".")
-        return f"{unread} of {unread + self._counted} records cannot be read: {advice}"
+    def outgoing(self) -> list[Outgoing]:
+        return [
+            Outgoing(self._topic.name, partition, None, batch)
+            for partition, columns in self._columns.items()
+            for batch in pack(*map(Texts.of, columns))
+        ]

@@ -20,7 +20,6 @@ class Outgoing(NamedTuple):
     key: bytes | None
     # Packed is a whole batch of records, with their keys.
     value: bytes | Packed | None
-    headers: list[tuple[str, bytes]] | None = None
 
 
 class Writer:
@@ -77,8 +76,8 @@ class Writer:
         sent = [
             private.send_batch(producer, TopicPartition(topic, partition), *value)
             if isinstance(value, Packed)
-            else producer.send(topic, value, key, headers, partition)
-            for topic, partition, key, value, headers in records
+            else producer.send(topic, value, key, partition=partition)
+            for topic, partition, key, value in records
         ]
 
         # 2. See that every one has arrived. The library would commit without those that failed.
