@@ -180,6 +180,24 @@ def test_a_forgotten_stream_gets_a_tombstone(broker, new_topic, run, latest):
     assert counts == {"all": 2, "id=old": None, "id=new": 1}
 
 
+def test_alerts_and_tombstones_that_fill_many_batches(broker, new_topic, run, latest):
+    def send(day, positives_by_id):
+        records = [{"id": i, "day": day, "p": p, "n": 100} for i, p in positives_by_id.items()]
+        produce(broker, topic, [json.dumps(each) for each in records])
+        run(topic, "--by=id", "--time=day", "--positives=p", "--total=n", *watching)
+
+    topic, watching = new_topic(), ("--above=0.5", "--forget-after=30d")
+    high, low = ([f"{kind}{number:0200}" for number in range(12_000)] for kind in "hl")
+    send("2020-01-01", dict.fromkeys(high, 90) | dict.fromkeys(low, 0))
+    alerts = read_committed(broker, f"theta.{topic}.alerts")
+    assert all(each.key().decode() == strict(each.value())["stream"] for each in alerts)
+    assert sorted(each.key().decode() for each in alerts) == [f"id={each}" for each in high]
+    # Those that are firing are kept.
+    send("2020-06-01", {"new": 0})
+    forgotten = [name for name, estimate in latest(topic).items() if estimate is None]
+    assert sorted(forgotten) == [f"id={each}" for each in low]
+
+
 def test_a_missing_topic_a_busy_port_or_no_broker_is_one_line(broker, new_topic, run):
     [line] = run("no-such-topic", exit_code=2).splitlines()
     assert "topic no-such-topic does not exist" in line

@@ -11,13 +11,12 @@ from worker.engine.shard import Shard
 from worker.engine.tallies import OVERFLOW, Rows, Tallies, combine
 from worker.engine.texts import Texts
 from worker.formats import blocks, results, state
-from worker.formats.packing import pack
 from worker.formats.state import Head
 from worker.kafka.job import Job
 from worker.kafka.reader import Fetch
 from worker.kafka.restore import Restored
 from worker.kafka.topics import Layout
-from worker.kafka.writer import Outgoing
+from worker.kafka.writer import Outgoing, in_batches
 
 # A snapshot is taken once a replay would cost a few times as much as loading one.
 _ROWS_A_BLOCK_COSTS = 1000
@@ -82,15 +81,18 @@ class OwnedShard:
         layout, number = self._layout, self.shard.number
         alerts_at = layout.alerts.name, number % layout.alerts.partition_count
         estimates_at = layout.estimates.name, number % layout.estimates.partition_count
-        records = [
-            Outgoing(*alerts_at, alert.stream.encode(), results.encode(results.alert_object(alert)))
-            for alert in self.alerts
-        ]
-        records += [Outgoing(*estimates_at, name.encode(), None) for name in self._forgotten]
+        records = []
+        if self.alerts:
+            names = Texts.of(alert.stream.encode() for alert in self.alerts)
+            alerts = Texts.of(results.encode(results.alert_object(each)) for each in self.alerts)
+            records += in_batches(*alerts_at, names, alerts)
+        if self._forgotten:
+            names = Texts.of(name.encode() for name in self._forgotten)
+            records += in_batches(*estimates_at, names, Texts.of([None] * names.size))
         if len(streams):
             names = self.shard.streams.table.texts().take(streams)
             estimates = results.estimate_texts(self.shard.streams.estimates(streams, aged_ms))
-            records += [Outgoing(*estimates_at, None, each) for each in pack(names, estimates)]
+            records += in_batches(*estimates_at, names, estimates)
         if self._spilled:
             overflow = Tallies(Texts.of([OVERFLOW]), combine(self._spilled))
             records += [

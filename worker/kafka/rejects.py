@@ -7,11 +7,10 @@ from kafka import TopicPartition
 
 from worker.engine.texts import Texts
 from worker.formats.batches import Records
-from worker.formats.packing import pack
 from worker.formats.reasons import Reason, Verdicts, rejected
 from worker.formats.stored import MAX_RECORD_BYTES
 from worker.kafka.topics import Topic
-from worker.kafka.writer import Outgoing
+from worker.kafka.writer import Outgoing, in_batches
 
 _MAX_KEY_BYTES = 64 << 10
 _LABELS = {int(reason): reason.label.encode() for reason in Reason}
@@ -20,8 +19,7 @@ _Column = list[bytes | None]
 
 
 class Rejects:
-    """One transaction's. They leave in whole batches: on a busy machine, a send for each of a
-    flood would outlast the transaction's timeout, at every try."""
+    """Those of one transaction."""
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
@@ -57,7 +55,7 @@ class Rejects:
 
     def outgoing(self) -> list[Outgoing]:
         return [
-            Outgoing(self._topic.name, partition, None, batch)
+            batch
             for partition, columns in self._columns.items()
-            for batch in pack(*map(Texts.of, columns))
+            for batch in in_batches(self._topic.name, partition, *map(Texts.of, columns))
         ]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 
-from worker.formats.packing import Packed
+from worker.engine.texts import Texts
+from worker.formats.packing import Packed, pack
 from worker.kafka import private
 from worker.kafka.connection import Connection
 
@@ -20,6 +21,14 @@ class Outgoing(NamedTuple):
     key: bytes | None
     # Packed is a whole batch of records, with their keys.
     value: bytes | Packed | None
+
+
+def in_batches(topic: str, partition: int, *columns: Texts) -> list[Outgoing]:
+    """For records that can come in floods, as the columns that `pack` takes.
+
+    On a busy machine, a send for each would outlast the transaction's timeout at every try.
+    """
+    return [Outgoing(topic, partition, None, batch) for batch in pack(*columns)]
 
 
 class Writer:
