@@ -2,7 +2,7 @@
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 from msgspec import structs
 
 from tests.engine.driving import tallies_of
@@ -147,3 +147,9 @@ def test_two_workers_counting_the_same_records_are_caught_by_the_audit(counted):
     producer.flush()
     assert "would be counted twice" in counted.run_to_end(exit_code=1)
     assert counted.published() == before
+
+
+def test_an_alerts_topic_too_small_for_a_storm_is_refused(scenario):
+    alerts = NewTopic(f"{scenario.group}.alerts", 1, config={"max.message.bytes": "100000"})
+    scenario.admin.create_topics([alerts])[alerts.topic].result()
+    assert f"{alerts.topic} needs max.message.bytes" in scenario.run_to_end(exit_code=2)

@@ -128,8 +128,7 @@ def prepare(admin: KafkaAdminClient, job: Job) -> Layout:
     if missing := {name: settings for name, settings in wanted.items() if name not in found}:
         _create(admin, missing, source.replicas)
     required = {names.tallies: _TALLIES_CONFIG, names.state: _COMPACTED_CONFIG}
-    required |= {names.rejects: {}, names.estimates: {}}
-    _check(admin, {name: config for name, config in required.items() if name in found})
+    _check(admin, {name: required.get(name, {}) for name in found})
     return survey(admin, job)
 
 
