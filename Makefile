@@ -38,7 +38,7 @@ $(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/uv
 	touch $@
 
 # Numba's cache does not notice that a kernel's helper in another file has changed.
-$(VENV)/kernels: $(wildcard worker/*.py worker/model/*.py worker/engine/*.py worker/formats/*.py) | $(VENV)/.run
+$(VENV)/kernels: $(shell grep -rl --include='*.py' worker.kernels worker) | $(VENV)/.run
 	@echo "Compiling kernels; this takes under a minute, once."
 	@find worker -name '*.nb[ci]' -delete
 	$(BIN)/python -m worker.cli.warm >/dev/null

@@ -14,12 +14,12 @@ import numpy as np
 from bench.blocks import BLOCK_RECORDS, SECOND, Block, build_block
 from bench.registry import registry_url
 from bench.rows import ROWS, Row
-from worker.engine.settings import Reading
+from worker.config.input_settings import InputSettings
+from worker.decode.field_reader import FieldReader
+from worker.decode.records import RecordReader
+from worker.decode.registry.client import Registry
 from worker.engine.tallies import N0, N1, STREAM
-from worker.formats.batches import index_batches
-from worker.formats.fields import FieldReader
-from worker.formats.records import RecordReader
-from worker.formats.registry import Registry
+from worker.kafka.wire.batches import index_batches
 
 FETCH_BYTES = 1 << 20
 _SECOND_MS = 1_767_225_600_000
@@ -48,7 +48,7 @@ def jobs_of(row: Row, records: int) -> dict[str, Callable[[], object]]:
     fetches = fetches_of(row, block)
     by = ("@key" if row.keyed else "region",) if row.streams > 1 else ()
     registry = Registry(registry_url()) if row.format == "avro" else None
-    reader = RecordReader(Reading(by=by, time="ts" if row.timed else None), registry)
+    reader = RecordReader(InputSettings(by=by, time="ts" if row.timed else None), registry)
 
     def pieces():
         return (piece for fetch in fetches for piece in index_batches(fetch, 0, []).records())

@@ -11,17 +11,19 @@ import numpy as np
 from river import drift
 
 from bench.detection.replay import TIME_MS, replay
-from worker.engine.settings import Watching
-from worker.model import shift
-from worker.model.arrays import Floats, Ints
+from worker.config.watch_settings import WatchSettings
+from worker.kernels.arrays import Floats, Ints
+from worker.model.shift import detector
 
 
 class Theta:
     """Told nothing. Default settings, but for the budget."""
 
     def __init__(self, strictness: float) -> None:
-        self._parameters = shift.parameters(None, Watching().min_shift, 0, round(exp(strictness)))
-        self._state = np.zeros(shift.state_size(0))
+        self._parameters = detector.parameters(
+            None, WatchSettings().min_shift, 0, round(exp(strictness))
+        )
+        self._state = np.zeros(detector.state_size(0))
 
     def alerts(self, observations: Ints) -> Ints:
         positions, sizes = np.arange(len(observations)), np.ones_like(observations)

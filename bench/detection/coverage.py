@@ -6,8 +6,8 @@ import numpy as np
 
 from bench.detection.false_alerts import THETAS
 from bench.detection.tables import table
+from worker.kernels.arrays import Floats, Ints
 from worker.model import anytime_interval, interval
-from worker.model.arrays import Floats, Ints
 
 _OBSERVATIONS = 100_000
 _RUNS = 2000

@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.detection.contenders import Adwin, Cusum, PageHinkley, Theta
 from bench.detection.tables import table
-from worker.model.arrays import Ints
+from worker.kernels.arrays import Ints
 
 RUN_BETWEEN_FALSE_ALERTS = 100_000
 WARM_UP = 50_000

@@ -7,10 +7,10 @@ import numpy as np
 
 from bench.detection.replay import TIME_MS, replay
 from bench.detection.tables import table
-from worker.engine.lengths import DAY_MS, SECOND_MS, WEEK_MS
-from worker.engine.settings import TICK_MS, Watching
-from worker.model import shift
-from worker.model.arrays import Floats, Ints
+from worker.config.durations import DAY_MS, SECOND_MS, WEEK_MS
+from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.kernels.arrays import Floats, Ints
+from worker.model.shift import detector
 
 THETAS = (0.001, 0.01, 0.12, 0.5)
 # Each stream lives for this many budgets. What it costs to learn φ is counted.
@@ -80,7 +80,7 @@ def overdispersed(rng: Rng, theta: float, sizes: Ints, phi: float) -> Ints:
 def _steady(rng: Rng, steps: int, case: _Case, theta: float, budget_steps: int) -> float:
     """Steps are a second apart on average. Bursts hold about 100, a tenth of a second apart."""
     budget_ms, count = budget_steps * SECOND_MS, budget_steps * _BUDGETS_PER_STREAM
-    parameters = shift.parameters(budget_ms, Watching().min_shift, 0)
+    parameters = detector.parameters(budget_ms, WatchSettings().min_shift, 0)
     alerts = elapsed_ms = 0
     for _ in range(max(steps // count, 1)):
         gaps_ms = np.full(count, SECOND_MS)
@@ -94,7 +94,7 @@ def _steady(rng: Rng, steps: int, case: _Case, theta: float, budget_steps: int) 
 
 def _young(rng: Rng, steps: int, case: _Case, theta: float) -> float:
     """The budget allows next to none here, so these are the price of learning φ."""
-    parameters = shift.parameters(None, Watching().min_shift, 0)
+    parameters = detector.parameters(None, WatchSettings().min_shift, 0)
     times_ms, streams = np.arange(_YOUTH_STEPS) * TICK_MS, max(steps // _YOUTH_STEPS, 1)
     draws = (case.draw(rng, theta, _YOUTH_STEPS) for _ in range(streams))
     return sum(len(replay(_fresh(0), parameters, times_ms, *draw)) for draw in draws) / streams
@@ -102,7 +102,7 @@ def _young(rng: Rng, steps: int, case: _Case, theta: float) -> float:
 
 def _cycling(rng: Rng, steps: int, size: int, season_ms: int, theta: float) -> float:
     budget_ms, learning_ms, watched_ms = 30 * DAY_MS, max(season_ms, DAY_MS), 60 * DAY_MS
-    parameters = shift.parameters(budget_ms, Watching().min_shift, season_ms)
+    parameters = detector.parameters(budget_ms, WatchSettings().min_shift, season_ms)
     times_ms = np.arange(0, learning_ms + watched_ms, 60 * SECOND_MS)
     sizes = np.full(len(times_ms), size)
     streams, alerts = max(steps // len(times_ms), 1), 0
@@ -116,4 +116,4 @@ def _cycling(rng: Rng, steps: int, size: int, season_ms: int, theta: float) -> f
 
 
 def _fresh(season_ms: int) -> Floats:
-    return np.zeros(shift.state_size(season_ms))
+    return np.zeros(detector.state_size(season_ms))

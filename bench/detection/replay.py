@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from worker.model import shift
-from worker.model.arrays import Floats, Ints
+from worker.kernels.arrays import Floats, Ints
+from worker.model.shift import detector
 
 TIME_MS, DIRECTION, ONSET_MS, BEFORE_N1, BEFORE_N0, AFTER_N1, AFTER_N0 = range(7)
 
@@ -17,7 +17,9 @@ def replay(state: Floats, parameters: Floats, times_ms: Ints, ones: Ints, sizes:
     found = np.empty(5, np.int64)
     count = 0
     for i in range(len(ones)):
-        direction = shift.step(state, parameters, times_ms[i], ones[i], sizes[i] - ones[i], found)
+        direction = detector.step(
+            state, parameters, times_ms[i], ones[i], sizes[i] - ones[i], found
+        )
         if direction:
             alerts[count, TIME_MS], alerts[count, DIRECTION] = times_ms[i], direction
             for column in range(len(found)):

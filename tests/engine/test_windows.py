@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.engine.driving import START_MS, Topic, sums, tallies_of
-from worker.engine.lengths import HOUR_MS, MINUTE_MS, format_length, parse_length_ms
-from worker.engine.settings import Watching, Window
+from tests.shards.driving import START_MS, Topic, sums, tallies_of
+from worker.config.durations import HOUR_MS, MINUTE_MS, format_length, parse_length_ms
+from worker.config.watch_settings import WatchSettings, Window
 from worker.engine.streams import Streams
 from worker.errors import UsageError
 
@@ -22,7 +22,7 @@ def test_a_window_is_exact_between_the_ends_that_it_states(data, name):
     row = st.tuples(
         st.sampled_from(["all", "a=1"]), ticks, st.integers(0, 2**33), st.integers(1, 9)
     )
-    streams, seen = Streams(Watching(windows=(Window(name, length_ms),))), []
+    streams, seen = Streams(WatchSettings(windows=(Window(name, length_ms),))), []
     for rows in data.draw(st.lists(st.lists(row, min_size=1, max_size=8), min_size=1, max_size=5)):
         seen += rows
         streams.add(tallies_of(rows), max(row[1] for row in rows))
@@ -46,7 +46,7 @@ def test_a_window_is_exact_between_the_ends_that_it_states(data, name):
 def test_an_added_window_is_partial_until_it_is_full():
     topic = Topic()
     topic.commit([("all", START_MS, 1, 1)])
-    topic.shard.streams.watch(Watching(windows=(HOUR, FIVE_MINUTES)))
+    topic.shard.streams.watch(WatchSettings(windows=(HOUR, FIVE_MINUTES)))
     topic.commit([("all", START_MS + MINUTE_MS, 2, 2)])
     hour, minutes = topic.estimates.windows
     assert (hour.partial, hour.counts.tolist()) == (False, [[3, 3]])

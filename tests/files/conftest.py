@@ -74,8 +74,8 @@ def analyze(run):
 def small_parts(monkeypatch):
     """Small files then take the paths of large ones: many pieces, batches, runs and slices."""
     for name, size in {
-        "source.PIECE_SIZE": 1500,
-        "text.BATCH_CELLS": 4000,
+        "read.source.PIECE_SIZE": 1500,
+        "read.text.BATCH_CELLS": 4000,
         "counting._TAKE_ROWS": 16,
         "spool.RUN_ROWS": 128,
         "spool.SLICE_ROWS": 64,

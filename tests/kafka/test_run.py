@@ -184,9 +184,9 @@ def test_alerts_and_tombstones_that_fill_many_batches(broker, new_topic, run, la
     def send(day, positives_by_id):
         records = [{"id": i, "day": day, "p": p, "n": 100} for i, p in positives_by_id.items()]
         produce(broker, topic, [json.dumps(each) for each in records])
-        run(topic, "--by=id", "--time=day", "--positives=p", "--total=n", *watching)
+        run(topic, "--by=id", "--time=day", "--positives=p", "--total=n", *watch_settings)
 
-    topic, watching = new_topic(), ("--above=0.5", "--forget-after=30d")
+    topic, watch_settings = new_topic(), ("--above=0.5", "--forget-after=30d")
     high, low = ([f"{kind}{number:0200}" for number in range(12_000)] for kind in "hl")
     send("2020-01-01", dict.fromkeys(high, 90) | dict.fromkeys(low, 0))
     alerts = read_committed(broker, f"theta.{topic}.alerts")

@@ -20,10 +20,10 @@ from kafka.net.transport import KafkaTCPTransport
 
 from tests.recovery.proxy import Api, Fate
 from tests.support import Worker, read_committed, wait_until
-from worker.kafka.connection import Connection
-from worker.kafka.failures import Rebalance
-from worker.kafka.membership import Membership
-from worker.kafka.writer import Outgoing, Writer
+from worker.kafka.client.connection import Connection
+from worker.kafka.client.failures import Rebalance
+from worker.kafka.client.membership import Membership
+from worker.kafka.client.writer import Outgoing, Writer
 
 QUICK = ("session.timeout.ms=1500", "heartbeat.interval.ms=200", "metadata.max.age.ms=300")
 # Pauses in the library's lazy set-up, long enough for a worker's two stages to meet there.
@@ -213,17 +213,17 @@ def test_stages_that_get_their_first_answers_together_can_decode_them(scenario, 
 
 
 def test_a_client_closes_cleanly_in_the_middle_of_a_read(clients, monkeypatch, caplog):
-    admin, reading = clients.connection.admin(), threading.Event()
+    admin, input_settings = clients.connection.admin(), threading.Event()
     receive = KafkaTCPTransport._sock_recv
 
     def receive_slowly(transport):
-        reading.set()
+        input_settings.set()
         time.sleep(0.3)
         return receive(transport)
 
     monkeypatch.setattr(KafkaTCPTransport, "_sock_recv", receive_slowly)
     monkeypatch.setattr(logging.getLogger("kafka"), "propagate", True)
     # Its metadata is soon out of date.
-    assert reading.wait(30)
+    assert input_settings.wait(30)
     admin.close()
     assert "Traceback" not in caplog.text

@@ -8,7 +8,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from tests.recovery.scenario import Scenario
 from tests.support import Worker, produce, wait_until
 from tests.support.raw import fetch_raw
-from worker.formats import state
+from worker.storage import snapshots
 
 EAGER_CLEANING = {"segment.ms": 200, "min.cleanable.dirty.ratio": 0.01, "delete.retention.ms": 100}
 
@@ -59,7 +59,7 @@ def test_an_old_group_reads_no_more_to_restore_than_a_young_one(scenario, proxy)
 
 
 def test_tallies_are_trimmed_once_snapshots_hold_them(scenario):
-    limited = "import worker.kafka.owned as o; o._FEWEST_REPLAY_ROWS = 5000"
+    limited = "import worker.kafka.stages.estimate.owned_shard as o; o._FEWEST_REPLAY_ROWS = 5000"
     program = [sys.executable, "-c", f"{limited}; import worker.__main__"]
 
     def first_offset():
@@ -72,7 +72,7 @@ def test_tallies_are_trimmed_once_snapshots_hold_them(scenario):
     heads = [
         each for each in scenario.read("state") if (each.partition(), each.key()) == (0, b"head")
     ]
-    assert first_offset() <= state.decode_head(heads[-1].value()).snapshot.tallies_offset
+    assert first_offset() <= snapshots.decode_head(heads[-1].value()).snapshot.tallies_offset
     scenario.run_to_end()
     scenario.await_exact()
 

@@ -5,11 +5,11 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 from msgspec import structs
 
-from tests.engine.driving import tallies_of
 from tests.recovery.scenario import advised_gaps
+from tests.shards.driving import tallies_of
 from tests.support import create_topic, theta, wait_until
-from worker.engine.ledger import Span
-from worker.formats import blocks
+from worker.shards.ledger import Span
+from worker.storage import blocks
 
 
 @pytest.fixture

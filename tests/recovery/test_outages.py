@@ -10,9 +10,9 @@ from kafka import TopicPartition
 
 from tests.recovery.scenario import Scenario, get
 from tests.support import TEST_SETTINGS, wait_until
-from worker.kafka import reader, topics
-from worker.kafka.connection import Connection
-from worker.kafka.failures import Setback
+from worker.kafka.client import reader, topics
+from worker.kafka.client.connection import Connection
+from worker.kafka.client.failures import RetriableFailure
 from worker.local.broker import Cluster
 
 
@@ -70,9 +70,12 @@ def test_one_of_three_replicated_brokers_is_killed(kafka_classpath, monkeypatch)
 def assert_the_lost_partition_is_named(servers, topic, lost):
     connection = Connection.from_options(servers, (), None)
     partitions = [TopicPartition(topic, number) for number in range(3)]
-    with closing(connection.admin()) as admin, pytest.raises(Setback, match="has no leader"):
+    with (
+        closing(connection.admin()) as admin,
+        pytest.raises(RetriableFailure, match="has no leader"),
+    ):
         topics.ends(admin, partitions)
-    with closing(reader.Reader(connection, wait_ms=100)) as reading:
-        reading.start_at(dict.fromkeys(partitions, 0))
-        with pytest.raises(Setback, match=f"partition {lost} of {topic}"):
-            wait_until(lambda: reading.poll() is None, every_s=0)
+    with closing(reader.Reader(connection, wait_ms=100)) as input_settings:
+        input_settings.start_at(dict.fromkeys(partitions, 0))
+        with pytest.raises(RetriableFailure, match=f"partition {lost} of {topic}"):
+            wait_until(lambda: input_settings.poll() is None, every_s=0)

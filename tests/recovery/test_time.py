@@ -11,7 +11,7 @@ import pytest
 from tests.kafka.test_run import FLIGHTS
 from tests.recovery.scenario import Scenario
 from tests.support import Worker, read_committed, theta, wait_until
-from worker.formats.blocks import decode_statement
+from worker.storage.blocks import decode_statement
 
 OPTIONS = ["--time=time", "--above=0.25", "--window=1h"]
 START_MS = 1_767_571_200_000
@@ -148,7 +148,7 @@ def test_a_few_records_then_silence_then_stray_times(broker):
 
 
 def test_a_partition_far_ahead_is_held_back_until_the_slowest_catches_up(broker):
-    limited = "import worker.kafka.progress as p; p._MAX_OPEN_ROWS = 1000"
+    limited = "import worker.kafka.stages.count.positions as p; p._MAX_OPEN_ROWS = 1000"
     program = [sys.executable, "-c", f"{limited}; import worker.__main__"]
     with Scenario(broker, partitions=2) as scenario:
         producer = scenario.producer(**{"batch.num.messages": 200})

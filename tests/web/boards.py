@@ -10,21 +10,25 @@ from urllib.parse import urlencode
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from worker.engine.board import Board, ShardView, StageVitals
-from worker.engine.settings import Reading, Watching
+from worker.config.input_settings import InputSettings
+from worker.config.watch_settings import WatchSettings
 from worker.engine.streams import Streams
 from worker.engine.tallies import Tallies, combine
-from worker.engine.texts import Texts
+from worker.kernels.texts import Texts
+from worker.shards.worker_status import ShardView, StageStatus, WorkerStatus
 
 
 class Group:
     """A worker's board without Kafka. `all` is in shard 0, and other names are dealt in turn."""
 
-    def __init__(self, shard_count=2, start_ms=None, **watching):
-        self.board = Board("g", "t", Reading(), shard_count)
-        self.board.count, self.board.estimate = StageVitals("running"), StageVitals("running")
+    def __init__(self, shard_count=2, start_ms=None, **watch_settings):
+        self.worker_status = WorkerStatus("g", "t", InputSettings(), shard_count)
+        self.worker_status.count, self.worker_status.estimate = (
+            StageStatus("running"),
+            StageStatus("running"),
+        )
         self.shards = [
-            Streams(Watching(**watching), shard=number, shard_count=shard_count)
+            Streams(WatchSettings(**watch_settings), shard=number, shard_count=shard_count)
             for number in range(shard_count)
         ]
         self.alerts = [() for _ in self.shards]
@@ -57,7 +61,7 @@ class Group:
         return self.count(dict.fromkeys(names, (50, 50)), steps=10)
 
     def post(self):
-        self.board.owned = {
+        self.worker_status.owned = {
             number: ShardView(shard.estimates(), self.alerts[number][-500:], shard.historian(0))
             for number, shard in enumerate(self.shards)
         }

@@ -32,7 +32,9 @@ def program():
 def served():
     """`served(group)` gives the URL of a server on the group's board."""
     with ExitStack() as servers:
-        yield lambda group, **cap: servers.enter_context(serve(group.board, "127.0.0.1", 0, **cap))
+        yield lambda group, **cap: servers.enter_context(
+            serve(group.worker_status, "127.0.0.1", 0, **cap)
+        )
 
 
 @pytest.fixture(scope="module")

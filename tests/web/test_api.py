@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import wait_until
 from tests.web.boards import Group, ask, get, listening
-from worker.engine.settings import Window
+from worker.config.watch_settings import Window
 from worker.web import api, feed
 
 
@@ -137,12 +137,12 @@ def test_alerts_come_newest_first_and_by_stream(served):
 
 
 def test_a_first_request_waits_for_the_other_shards(served, regions):
-    board = regions.board
-    other, board.owned = board.owned[1], {0: board.owned[0]}
+    worker_status = regions.worker_status
+    other, worker_status.owned = worker_status.owned[1], {0: worker_status.owned[0]}
 
     def follow_when_wanted():
-        wait_until(lambda: board.wanted_at_s > 0)
-        board.mirrored = {1: other}
+        wait_until(lambda: worker_status.wanted_at_s > 0)
+        worker_status.mirrored = {1: other}
 
     threading.Thread(target=follow_when_wanted).start()
     page = ask(served(regions), "streams")
@@ -151,26 +151,29 @@ def test_a_first_request_waits_for_the_other_shards(served, regions):
 
 def test_followed_shards_come_to_trail_while_their_follower_rests(served, regions, monkeypatch):
     monkeypatch.setattr(api, "TRAILING_AFTER_MS", 2000)
-    board, url = regions.board, served(regions)
-    board.mirrored, board.owned = {1: board.owned[1]}, {0: board.owned[0]}
-    board.mirrored_as_of_ms = time.time_ns() // 1_000_000 + 60_000
+    worker_status, url = regions.worker_status, served(regions)
+    worker_status.mirrored, worker_status.owned = (
+        {1: worker_status.owned[1]},
+        {0: worker_status.owned[0]},
+    )
+    worker_status.mirrored_as_of_ms = time.time_ns() // 1_000_000 + 60_000
     assert not ask(url, "status")["trailing"]
-    board.mirrored_as_of_ms = time.time_ns() // 1_000_000
+    worker_status.mirrored_as_of_ms = time.time_ns() // 1_000_000
     wait_until(lambda: ask(url, "status")["trailing"], 30)
 
 
 def test_missing_shards_are_owned_up_to(served, regions, monkeypatch):
     monkeypatch.setattr(feed, "FIRST_WAIT_S", 0)
-    regions.board.owned = {}
+    regions.worker_status.owned = {}
     page = ask(served(regions), "streams")
     assert (page["complete"], page["shards"]) == (False, {"owned": 0, "present": 0, "total": 2})
 
 
 def test_many_clients_share_one_answer(served):
     group, asked = Group(1), []
-    view = group.board.owned[0]
+    view = group.worker_status.owned[0]
     counted = replace(view, history=lambda *rows: asked.append(rows) or view.history(*rows))
-    group.board.owned = {0: counted}
+    group.worker_status.owned = {0: counted}
     url = served(group)
     for _ in range(20):
         assert names(ask(url, "streams")) == ["all"]

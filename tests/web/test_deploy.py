@@ -83,7 +83,7 @@ def test_the_entrypoint_loads_built_kernels_on_another_cpu(tmp_path):
     (image / "probe.py").write_text(
         "import os, llvmlite.binding as llvm\n"
         "llvm.get_host_cpu_name = lambda: os.environ['HOST_CPU']\n"
-        "from worker.jit import kernel\n"
+        "from worker.kernels.jit import kernel\n"
         "@kernel()\n"
         "def double(x): return 2 * x\n"
         "print(double(21), sum(double.stats.cache_hits.values()), double.stats.cache_path)\n"

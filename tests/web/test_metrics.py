@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binomtest
 
 from tests.web.boards import Group, get, scrape
-from worker.engine.lengths import DAY_MS
-from worker.formats.names import stream_name
+from worker.config.durations import DAY_MS
+from worker.engine.stream_names import stream_name
 from worker.web import cap
 from worker.web.labels import label_names
 
@@ -56,7 +56,10 @@ def test_a_shard_that_is_only_followed_exports_nothing(served):
     group = Group().count({"k=a": (1, 1), "k=b": (1, 1)})
     url = served(group)
     assert exported(scrape(url)) == {"k=a", "k=b"}
-    group.board.mirrored, group.board.owned = {0: group.board.owned[0]}, {1: group.board.owned[1]}
+    group.worker_status.mirrored, group.worker_status.owned = (
+        {0: group.worker_status.owned[0]},
+        {1: group.worker_status.owned[1]},
+    )
     assert exported(scrape(url)) == {"k=a"}
     assert "theta_estimate" not in scrape(url)
 

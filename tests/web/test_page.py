@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.web.boards import Group
-from worker.engine.lengths import DAY_MS
-from worker.engine.settings import Window
+from worker.config.durations import DAY_MS
+from worker.config.watch_settings import Window
 from worker.web.server import serve
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -50,19 +50,22 @@ def test_the_window_and_the_questions_can_be_chosen(served, page):
 
 def test_it_says_when_the_figures_cannot_be_trusted(page):
     group = Group(start_ms=DAY_MS)
-    with serve(group.board, "127.0.0.1", 0) as url:
+    with serve(group.worker_status, "127.0.0.1", 0) as url:
         page.goto(url)
         expect(page.locator("#notice")).to_have_text("No observations have been counted yet.")
-        group.board.count.phase = "connecting"
+        group.worker_status.count.phase = "connecting"
         expect(page.locator("#notice")).to_contain_text("the count stage is connecting")
     expect(page.locator("#state")).to_have_text("Disconnected")
-    group.board.count.phase = "running"
-    with serve(group.count({"k=a": (1, 1)}).board, "127.0.0.1", urlsplit(url).port):
+    group.worker_status.count.phase = "running"
+    with serve(group.count({"k=a": (1, 1)}).worker_status, "127.0.0.1", urlsplit(url).port):
         expect(page.locator("#state")).to_have_text("Stale")
         expect(page.locator("#theta")).to_have_text("0.500")
-        other, group.board.owned = group.board.owned[1], {0: group.board.owned[0]}
+        other, group.worker_status.owned = (
+            group.worker_status.owned[1],
+            {0: group.worker_status.owned[0]},
+        )
         expect(page.locator("#notice")).to_contain_text("1 of 2 shards")
-        group.board.mirrored = {1: other}
+        group.worker_status.mirrored = {1: other}
         expect(page.locator("#state")).to_have_text("Trailing")
 
 

@@ -43,9 +43,9 @@ def local_config(worker_url, alertmanager_url):
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
-    [alertmanager], [job] = config["alerting"]["alertmanagers"], config["scrape_configs"]
-    del job["dns_sd_configs"]
-    for owner, url in ((alertmanager, alertmanager_url), (job, worker_url)):
+    [alertmanager], [monitor] = config["alerting"]["alertmanagers"], config["scrape_configs"]
+    del monitor["dns_sd_configs"]
+    for owner, url in ((alertmanager, alertmanager_url), (monitor, worker_url)):
         owner["static_configs"] = [{"targets": [urlsplit(url).netloc]}]
     return yaml.safe_dump(config)
 

@@ -18,7 +18,7 @@ def connect(url):
 def test_a_busy_port_is_one_clear_line(served):
     port = urlsplit(served(Group())).port
     refusal = pytest.raises(UsageError, match=rf"^cannot listen on 127.0.0.1:{port}: .*in use")
-    with refusal, serve(Group().board, "127.0.0.1", port):
+    with refusal, serve(Group().worker_status, "127.0.0.1", port):
         pass
 
 
@@ -26,14 +26,17 @@ def test_a_restoring_worker_is_healthy_but_not_ready(served):
     group = Group()
     url = served(group)
     assert get(f"{url}/readyz")[0] == 200
-    group.board.estimate.phase, group.board.estimate.restored_share = "restoring", 0.25
+    group.worker_status.estimate.phase, group.worker_status.estimate.restored_share = (
+        "restoring",
+        0.25,
+    )
     assert get(f"{url}/readyz")[::2] == (503, "the estimate stage is restoring (25%)\n")
     assert get(f"{url}/healthz")[0] == 200
 
 
 def test_a_stuck_loop_fails_both_checks(served):
     group = Group()
-    group.board.count.alive_at_s = time.monotonic() - 500
+    group.worker_status.count.alive_at_s = time.monotonic() - 500
     url = served(group)
     assert get(f"{url}/healthz")[::2] == (503, "the count loop has not come round for 500 s\n")
     assert get(f"{url}/readyz")[0] == 503
@@ -41,7 +44,10 @@ def test_a_stuck_loop_fails_both_checks(served):
 
 def test_the_text_of_a_failure_is_never_served(served):
     group = Group()
-    group.board.count.phase, group.board.count.trouble = "waiting", "user:hunter2@registry"
+    group.worker_status.count.phase, group.worker_status.count.trouble = (
+        "waiting",
+        "user:hunter2@registry",
+    )
     url = served(group)
     texts = [get(url + path)[2] for path in ("/readyz", "/metrics", "/api/status")]
     assert all("waiting" in text and "hunter2" not in text for text in texts)
@@ -72,7 +78,7 @@ def test_only_the_listed_files_are_served_and_nothing_is_writable(served):
 
 
 def test_stopping_ends_open_event_streams():
-    with serve(Group().board, "127.0.0.1", 0) as url:
+    with serve(Group().worker_status, "127.0.0.1", 0) as url:
         client = connect(url)
         client.sendall(b"GET /api/events HTTP/1.1\r\n\r\n")
         assert client.recv(12) == b"HTTP/1.1 200"

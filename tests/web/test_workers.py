@@ -41,8 +41,9 @@ def test_a_worker_with_a_backlog_lets_other_shards_trail_then_catches_up(
 ):
     topic, backlog = Topic(broker, new_topic(2)), tmp_path / "backlog"
     changes = (
-        "import os, worker.engine.board as b, worker.kafka.mirror as m, worker.kafka.owned as o",
-        f"b.Board.has_backlog = property(lambda _: os.path.exists({str(backlog)!r}))",
+        "import os, worker.shards.worker_status as b",
+        "from worker.kafka.stages.estimate import mirror as m, owned_shard as o",
+        f"b.WorkerStatus.has_backlog = property(lambda _: os.path.exists({str(backlog)!r}))",
         "m._BACKLOG_CORE_SHARE, o._FEWEST_REPLAY_ROWS = 1e-9, 3000",
         "import worker.__main__",
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from worker.cli.options import Command
-from worker.formats.terminal import printable
+from worker.terminal import printable
 
 PATH = click.Path(path_type=Path, readable=False)
 

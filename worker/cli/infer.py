@@ -11,7 +11,7 @@ from worker.cli.options import PROBABILITY, Parsed, connection_options, option
 from worker.errors import ThetaError, UsageError
 
 if TYPE_CHECKING:
-    from worker.kafka.connection import Connection
+    from worker.kafka.client.connection import Connection
 
 # Floats hold every whole number up to here.
 _COUNT = click.IntRange(0, 10**15)
@@ -45,8 +45,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Put questions to a given θ, or to a running stream's."""
-    from worker.formats.terminal import printable
     from worker.model import answers
+    from worker.terminal import printable
 
     source: dict[str, Any] = {}
     if theta is not None:
@@ -72,8 +72,8 @@ def command(
 
 
 def _totals(connection: "Connection | None", group: str, stream: str) -> dict[str, Any]:
-    from worker.kafka.connection import require
-    from worker.kafka.status import current_estimates
+    from worker.kafka.client.connection import require
+    from worker.kafka.commands.status import current_estimates
 
     names: list[str] = []
     for shard in current_estimates(require(connection), group):

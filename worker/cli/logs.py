@@ -3,7 +3,7 @@
 import logging
 import time
 
-from worker.formats.terminal import printable
+from worker.terminal import printable
 
 
 class _OneLine(logging.Formatter):

@@ -3,11 +3,13 @@
 import importlib
 import os
 import sys
+from collections import Counter
 
 import click
 
-from worker.errors import ThetaError
-from worker.formats.terminal import printable
+from worker.config.options import given_twice
+from worker.errors import ThetaError, UsageError
+from worker.terminal import printable
 
 COMMANDS = ("demo", "run", "analyze", "status", "infer", "send", "sample", "broker", "reset")
 
@@ -23,6 +25,27 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"worker.cli.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command is not None:
+            _refuse_repeats(command, arguments)
+        return name, command, arguments
+
+
+def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+    """Click would keep the last value of an option that is given twice, and drop the rest."""
+    parser = command.make_parser(click.Context(command, resilient_parsing=True))
+    _, _, given = parser.parse_args(list(arguments))
+    for option, times in Counter(given).items():
+        if (
+            times > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            raise UsageError(given_twice(max(option.opts, key=len)))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import click
 
 from worker.cli.options import connection_options, group_option, option
+from worker.config.group_names import Names
 from worker.errors import UsageError
-from worker.kafka.job import Names
 
 if TYPE_CHECKING:
-    from worker.kafka.connection import Connection
+    from worker.kafka.client.connection import Connection
 
 
 @click.command()
@@ -24,8 +24,9 @@ def command(
 
     The input topic is left alone. Stop the group's workers first.
     """
-    from worker.kafka import reset, topics
-    from worker.kafka.connection import require
+    from worker.kafka.client import topics
+    from worker.kafka.client.connection import require
+    from worker.kafka.commands import reset
 
     names = Names(group, output_topic)
     with topics.administering(require(connection)) as admin:

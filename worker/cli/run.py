@@ -3,25 +3,21 @@
 import re
 import signal
 import threading
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
 from worker.cli.options import (
-    LENGTH,
     Parsed,
     connection_options,
     option,
-    reading_options,
-    watching_options,
+    settings_options,
 )
-from worker.engine.settings import Reading, Watching
+from worker.config.monitor import Monitor
 from worker.errors import UsageError
-from worker.kafka.job import DEFAULT_SHARDS, Gaps, Job
 
 if TYPE_CHECKING:
-    from worker.kafka.connection import Connection
+    from worker.kafka.client.connection import Connection
 
 
 def _address(text: str) -> tuple[str, int]:
@@ -31,40 +27,9 @@ def _address(text: str) -> tuple[str, int]:
     return address[1] or "127.0.0.1", int(address[2])
 
 
-def _gap(text: str) -> tuple[int, int, int] | str:
-    if offsets := re.fullmatch(r"(\d{1,9}):(\d{1,18})-(\d{1,18})", text):
-        return int(offsets[1]), int(offsets[2]), int(offsets[3])
-    if re.fullmatch(r"[0-9a-f-]{36}", text):
-        return text
-    raise UsageError(f"{text!r} is neither PARTITION:FIRST-LAST nor a topic id")
-
-
 @click.command()
 @connection_options
-@option("-t", "--topic", required=True, metavar="TOPIC", help="The topic of observations.")
-@option(
-    "-g",
-    "--group",
-    metavar="GROUP",
-    help="Workers with one group share the work and the counts. Default: theta.<topic>.",
-)
-@option("--output-topic", metavar="TOPIC", help="For estimates. Default: <group>.estimates.")
-@option(
-    "-e",
-    "--exit-at-end",
-    is_flag=True,
-    help="Leave once all that the topic holds now is counted and published.",
-)
-@reading_options
-@option("--schema-registry", metavar="URL", help="For Avro and JSON in Confluent's wire format.")
-@watching_options
-@option(
-    "--emit-every",
-    "emit_every_ms",
-    type=LENGTH,
-    default="1s",
-    help="The least time between two estimates of a stream. Default: 1s.",
-)
+@settings_options("monitor", Monitor)
 @option(
     "--listen",
     type=Parsed("host:port", _address),
@@ -79,19 +44,6 @@ def _gap(text: str) -> tuple[int, int, int] | str:
     help="How many streams /metrics shows. Default: 1000.",
 )
 @option(
-    "--shards",
-    type=click.IntRange(1, 1024),
-    metavar="N",
-    help=f"How many workers can share a new group's streams. Default: {DEFAULT_SHARDS}.",
-)
-@option(
-    "--accept-gap",
-    "gaps",
-    type=Parsed("gap", _gap),
-    multiple=True,
-    help="Go on without lost input, as named by the message that stopped the worker.",
-)
-@option(
     "--log-level",
     type=click.Choice(["debug", "info", "warning", "error"], False),
     default="info",
@@ -99,18 +51,9 @@ def _gap(text: str) -> tuple[int, int, int] | str:
 )
 def command(
     connection: "Connection | None",
-    topic: str,
-    group: str | None,
-    output_topic: str | None,
-    exit_at_end: bool,
-    reading: Reading,
-    schema_registry: str | None,
-    watching: Watching,
-    emit_every_ms: int,
+    monitor: Monitor,
     listen: tuple[str, int],
     max_metric_streams: int,
-    shards: int | None,
-    gaps: Sequence[tuple[int, int, int] | str],
     log_level: str,
 ) -> None:
     """Count a topic, publish θ and alert when it shifts.
@@ -124,28 +67,13 @@ def command(
     import logging
 
     from worker.cli.logs import start_logging
-    from worker.engine.board import Board
-    from worker.kafka.connection import require
+    from worker.kafka.client.connection import require
     from worker.kafka.service import Service
+    from worker.shards.worker_status import WorkerStatus
     from worker.web.server import serve
 
-    job = Job(
-        topic=topic,
-        group=group or f"theta.{topic}",
-        reading=reading,
-        watching=watching,
-        output_topic=output_topic,
-        shard_count=shards,
-        emit_every_s=emit_every_ms / 1000,
-        exit_at_end=exit_at_end,
-        schema_registry=schema_registry,
-        gaps=Gaps(
-            tuple(gap for gap in gaps if not isinstance(gap, str)),
-            tuple(gap for gap in gaps if isinstance(gap, str)),
-        ),
-    )
     start_logging(log_level)
-    board = Board(job.group, job.topic, reading)
-    service = Service(require(connection), job, board)
-    with serve(board, *listen, max_metric_streams) as url:
+    worker_status = WorkerStatus(monitor.group, monitor.topic, monitor.input_settings)
+    service = Service(require(connection), monitor, worker_status)
+    with serve(worker_status, *listen, max_metric_streams) as url:
         service.run(stop, on_ready=lambda: logging.getLogger(__name__).info("ready: see %s", url))

@@ -10,12 +10,12 @@ import click
 from click.core import ParameterSource
 
 from worker.cli.options import PROBABILITY, Parsed, connection_options
-from worker.engine.lengths import parse_length_ms
+from worker.config.durations import parse_length_ms
 from worker.errors import ThetaError, UsageError
 
 if TYPE_CHECKING:
-    from worker.engine.estimates import Ints
-    from worker.kafka.connection import Connection
+    from worker.kafka.client.connection import Connection
+    from worker.kernels.arrays import Ints
 
 
 def _rate(text: str) -> float:
@@ -133,8 +133,8 @@ def _send(
     codes: Iterator["Ints"],
     endless: bool,
 ) -> None:
-    from worker.kafka.connection import require
-    from worker.kafka.feed import send_all
+    from worker.kafka.client.connection import require
+    from worker.kafka.commands.send import send_all
 
     records = ((None, values[code]) for chunk in codes for code in chunk.tolist())
     if endless:

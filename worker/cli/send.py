@@ -7,10 +7,10 @@ import click
 
 from worker.cli.fileoptions import file_options, tell
 from worker.cli.options import connection_options, option
-from worker.engine.settings import Reading
+from worker.config.input_settings import InputSettings
 
 if TYPE_CHECKING:
-    from worker.kafka.connection import Connection
+    from worker.kafka.client.connection import Connection
 
 
 @click.command("send")
@@ -38,16 +38,16 @@ def command(
 
     FILE is any that `theta analyze` reads; - is standard input.
     """
-    from worker.files.fields import listed
-    from worker.files.opening import check_outputs, open_rows
+    from worker.files.read.columns import listed
+    from worker.files.read.opening import check_outputs, open_rows
     from worker.files.rejects import open_account
     from worker.files.sending import convert, names_of, records
-    from worker.kafka.connection import require
-    from worker.kafka.feed import send_all
+    from worker.kafka.client.connection import require
+    from worker.kafka.commands.send import send_all
 
     connection = require(connection)
     check_outputs(path, {"--rejects": rejects})
-    with open_rows(path, Reading(outcome=key), encoding, header) as file:
+    with open_rows(path, InputSettings(outcome=key), encoding, header) as file:
         converted = convert(file, key)
         with open_account(file, rejects) as account:
             sent = send_all(connection, topic, records(converted, account), partitions)

@@ -8,7 +8,7 @@ import click
 from worker.cli.options import connection_options, group_option
 
 if TYPE_CHECKING:
-    from worker.kafka.connection import Connection
+    from worker.kafka.client.connection import Connection
 
 _STREAMS_SHOWN = 60
 
@@ -19,18 +19,20 @@ _STREAMS_SHOWN = 60
 @click.option("--json", "as_json", is_flag=True, help="Each estimate, then a summary, a line each.")
 def command(connection: "Connection | None", group: str, as_json: bool) -> None:
     """Show a group's current estimates and lag."""
-    from worker.formats import results
-    from worker.kafka.connection import require
-    from worker.kafka.status import read_status
+    from worker.kafka.client.connection import require
+    from worker.kafka.commands.status import read_status
+    from worker.output import results
 
     shards, ledger, lags = read_status(require(connection), group)
     estimates = [each for shard in shards for each in results.estimate_objects(shard)]
     estimates.sort(key=lambda each: (each["stream"] != "all", each["stream"]))
-    budget = sum(len(shard.names) * shard.watching.false_alerts_per_stream_day for shard in shards)
+    budget = sum(
+        len(shard.names) * shard.watch_settings.false_alerts_per_stream_day for shard in shards
+    )
     summary = {
         "type": "status",
         "group": group,
-        "topic": ledger.frozen and ledger.frozen.topic,
+        "topic": ledger.identity and ledger.identity.topic,
         "streams": len(estimates),
         "lag_records": sum(lags.values()) if lags else None,
         "lag_by_partition": lags,
@@ -46,14 +48,20 @@ def command(connection: "Connection | None", group: str, as_json: bool) -> None:
     else:
         from worker.files import tables
 
-        heads = ["stream", *tables.heads(shards[0].watching), "current θ", "late n1", "late n0"]
+        heads = [
+            "stream",
+            *tables.heads(shards[0].watch_settings),
+            "current θ",
+            "late n1",
+            "late n0",
+        ]
         for line in (*tables.table(heads, _rows(estimates), left=1), *_summary_lines(summary)):
             click.echo(line)
 
 
 def _rows(estimates: list[dict[str, Any]]) -> Iterator[list[str]]:
     from worker.files import tables
-    from worker.formats.terminal import printable
+    from worker.terminal import printable
 
     for each in estimates[:_STREAMS_SHOWN]:
         name, window = next(iter(each["windows"].items()))

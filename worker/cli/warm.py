@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 
 from worker.cli.main import theta
-from worker.engine.settings import Reading
-from worker.kafka.warm import warm_up
+from worker.config.input_settings import InputSettings
+from worker.kafka.warm_up import warm_up
 
 if __name__ == "__main__":
-    warm_up(Reading(), with_avro=True)
+    warm_up(InputSettings(), with_avro=True)
     with tempfile.TemporaryDirectory() as folder:
         sample = Path(folder, "sample.csv")
         sample.write_text("time,region,outcome\n2020-01-01T00:00:00Z,north,1\n")

@@ -11,9 +11,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from worker.engine.settings import Watching
-
-Ints = NDArray[np.int64]
+from worker.config.watch_settings import WatchSettings
+from worker.kernels.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class WindowCounts:
 
 @dataclass(frozen=True)
 class Estimates:
-    watching: Watching
+    watch_settings: WatchSettings
     # The event-time clock that the windows end at.
     time_ms: int
     names: Sequence[str]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from worker.engine.lengths import parse_length_ms
+from worker.config.durations import parse_length_ms
 from worker.engine.tallies import N0, N1, TIME_MS, Rows
 
 _GRACES = "1s 2s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h 6h 12h 1d 2d 4d 1w 2w 30d 90d 1y 10y 1000y"

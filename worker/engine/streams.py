@@ -8,12 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from worker.engine import facts
-from worker.engine.detect import Detector, Watched
-from worker.engine.estimates import Alert, Estimates, History, Ints, WindowCounts
+from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.engine import totals
+from worker.engine.detection.stepping import Detector, Watched
+from worker.engine.detection.threshold import FIRING, SIDE_SIZE
+from worker.engine.estimates import Alert, Estimates, History, WindowCounts
 from worker.engine.lateness import Lateness
-from worker.engine.settings import TICK_MS, Watching
-from worker.engine.table import Column, StreamTable
+from worker.engine.stream_table import Column, StreamTable
 from worker.engine.tallies import (
     ALL,
     N0,
@@ -29,11 +30,11 @@ from worker.engine.tallies import (
     renumbered,
     without_unused_names,
 )
-from worker.engine.texts import Texts
-from worker.engine.threshold import FIRING, SIDE_SIZE
 from worker.engine.ticks import WaitingTicks
 from worker.engine.windows import Ring
-from worker.model import shift
+from worker.kernels.arrays import Ints
+from worker.kernels.texts import Texts
+from worker.model.shift import detector
 
 # Past this, the tallies dated furthest ahead count in the totals alone.
 MAX_FUTURE_ROWS = 100_000
@@ -48,14 +49,14 @@ class Streams:
 
     def __init__(
         self,
-        watching: Watching,
+        watch_settings: WatchSettings,
         *,
         budget_steps: int | None = None,
         tick_ms: int = TICK_MS,
         shard: int = 0,
         shard_count: int = 1,
     ) -> None:
-        self.watching = watching
+        self.watch_settings = watch_settings
         self.table = StreamTable()
         self.clock_ms = self.closed_ms = NEVER_MS
         self.open = WaitingTicks()
@@ -68,25 +69,25 @@ class Streams:
         self.forgotten: list[str] = []
         self._budget_steps, self._tick_ms = budget_steps, tick_ms
         self._is_first_shard, self._shard_count = shard == 0, shard_count
-        self.watch(watching)
+        self.watch(watch_settings)
         if self._is_first_shard:
             self.table.admit(Texts.of([ALL]))
 
-    def watch(self, watching: Watching) -> None:
+    def watch(self, watch_settings: WatchSettings) -> None:
         """Take new settings, keeping the state that still applies."""
-        self._detector = Detector(watching, self._budget_steps)
+        self._detector = Detector(watch_settings, self._budget_steps)
         self._rings = [
             (f"window/{window.length_ms}", Ring.covering(window.length_ms))
-            for window in watching.windows
+            for window in watch_settings.windows
         ]
-        self._detectors = f"detector/{watching.season_ms}"
-        judging = watching.above is not None or watching.below is not None
+        self._detectors = f"detector/{watch_settings.season_ms}"
+        judging = watch_settings.above is not None or watch_settings.below is not None
         judged_ring = self._detector.ring
         self._judged = f"judged/{judged_ring.bucket_ms * judged_ring.buckets if judging else 0}"
         fresh_rows: dict[str, Column] = {
-            "facts": facts.fresh_facts(),
+            "facts": totals.fresh_totals(),
             "sides": np.zeros((2, SIDE_SIZE), np.int64),
-            self._detectors: np.zeros(shift.state_size(watching.season_ms)),
+            self._detectors: np.zeros(detector.state_size(watch_settings.season_ms)),
             self._judged: judged_ring.fresh_row() if judging else np.zeros(0, np.int64),
             **{column: ring.fresh_row() for column, ring in self._rings},
         }
@@ -95,17 +96,19 @@ class Streams:
         }
         learnt = None
         if len(self.table):
-            learnt = self.table[f"detector/{self.watching.season_ms}"][:, : shift.state_size(0)]
+            learnt = self.table[f"detector/{self.watch_settings.season_ms}"][
+                :, : detector.state_size(0)
+            ]
         self.table.define(fresh_rows)
         if learnt is not None:
             self.table[self._detectors][:, : learnt.shape[1]] = learnt
-        self.table["sides"][:, [watching.above is None, watching.below is None]] = 0
-        self.watching = watching
+        self.table["sides"][:, [watch_settings.above is None, watch_settings.below is None]] = 0
+        self.watch_settings = watch_settings
 
     def add(self, tallies: Tallies, clock_ms: int) -> None:
         """Count `tallies`. `clock_ms` is the newest event time that is not in the future."""
         rows = self._identify(tallies)
-        facts.add_totals(self.table["facts"], rows)
+        totals.add_totals(self.table["facts"], rows)
         self.clock_ms = max(self.clock_ms, clock_ms)
         ahead = rows[:, TIME_MS] > self.clock_ms
         if ahead.any():
@@ -137,7 +140,7 @@ class Streams:
         closing = rows[:, TIME_MS] <= last_alert_ms[positions]
         self.open.add(pick(rows, ~closing))
         findings = self._detector.run(self._watched(), pick(rows, closing))
-        self.table["facts"][findings[:, STREAM], facts.OPEN_FROM_MS] = last_alert_ms[
+        self.table["facts"][findings[:, STREAM], totals.OPEN_FROM_MS] = last_alert_ms[
             np.searchsorted(streams, findings[:, STREAM])
         ]
         return self._detector.alerts(findings, self.table.names)
@@ -150,22 +153,22 @@ class Streams:
         else:
             names = tuple(names[stream] for stream in streams.tolist())
         known = self.table["facts"].take(streams, axis=0)
-        totals = known[:, facts.TOTAL : facts.TOTAL + 2]
-        shifts_ms = known[:, facts.SHIFT_UP_MS : facts.SHIFT_DOWN_MS + 1]
+        counts = known[:, totals.TOTAL : totals.TOTAL + 2]
+        shifts_ms = known[:, totals.SHIFT_UP_MS : totals.SHIFT_DOWN_MS + 1]
         shift_ms = np.maximum(shifts_ms[:, 0], shifts_ms[:, 1])
         return Estimates(
-            watching=self.watching,
+            watch_settings=self.watch_settings,
             time_ms=self._aged_clock_ms(aged_ms),
             names=names,
-            totals=totals,
+            totals=counts,
             windows=self.windows(streams, aged_ms),
-            since_shift=totals - known[:, facts.UP_TO_SHIFT : facts.UP_TO_SHIFT + 2],
+            since_shift=counts - known[:, totals.UP_TO_SHIFT : totals.UP_TO_SHIFT + 2],
             since_shift_start_ms=np.where(
-                shift_ms == NEVER_MS, known[:, facts.FIRST_MS], shift_ms + self._tick_ms
+                shift_ms == NEVER_MS, known[:, totals.FIRST_MS], shift_ms + self._tick_ms
             ),
-            late=known[:, facts.LATE : facts.LATE + 2],
-            dispersion=shift.dispersion(self.table[self._detectors].take(streams, axis=0)),
-            last_observation_ms=known[:, facts.LAST_MS],
+            late=known[:, totals.LATE : totals.LATE + 2],
+            dispersion=detector.dispersion(self.table[self._detectors].take(streams, axis=0)),
+            last_observation_ms=known[:, totals.LAST_MS],
             last_shift_ms=shifts_ms,
             firing=self.table["sides"][streams, :, FIRING] > 0,
         )
@@ -174,7 +177,7 @@ class Streams:
         clock_ms = self._aged_clock_ms(aged_ms)
         future = self.future.rows()
         windows = []
-        for window, (column, ring) in zip(self.watching.windows, self._rings, strict=True):
+        for window, (column, ring) in zip(self.watch_settings.windows, self._rings, strict=True):
             counts = ring.counts(self.table[column], streams, clock_ms)
             start_ms, end_ms = ring.ends_ms(clock_ms)
             # Tallies that were ahead of the clock, and that the window has now reached.
@@ -212,7 +215,7 @@ class Streams:
     def _identify(self, tallies: Tallies) -> Rows:
         """The rows under this table's ids. Those of streams past the limit go to `overflow`."""
         names, rows = without_unused_names(tallies)
-        limit = -(-self.watching.max_streams // self._shard_count)
+        limit = -(-self.watch_settings.max_streams // self._shard_count)
         ids = self.table.admit(names, limit + self._is_first_shard + (self.table.overflow >= 0))
         if self._is_first_shard and (ids < 0).any():
             ids = np.where(ids < 0, self.table.admit(Texts.of([OVERFLOW])), ids)
@@ -236,25 +239,25 @@ class Streams:
         for column, ring in self._rings:
             ring.add(self.table[column], rows)
         late = np.empty(len(rows), np.bool_)
-        facts.place_in_time(self.table["facts"], rows, late)
+        totals.place_in_time(self.table["facts"], rows, late)
         if self.table[self._judged].size:
             self._detector.ring.add(self.table[self._judged], pick(rows, late))
         if self._is_first_shard:
-            open_from_ms = self.table["facts"][0, facts.OPEN_FROM_MS]
+            open_from_ms = self.table["facts"][0, totals.OPEN_FROM_MS]
             of_all = pick(rows, rows[:, STREAM] == 0)
-            self.lateness.note(of_all, open_from_ms, self.watching.grace_ms)
+            self.lateness.note(of_all, open_from_ms, self.watch_settings.grace_ms)
         # What overflows is an ever-changing mixture, so a shift in it would mean nothing.
         self.open.add(pick(rows, ~late & (rows[:, STREAM] != self.table.overflow)))
 
     def _forget_silent(self, closed_earlier_ms: int) -> None:
         """By the slowest partition's time: a stream is not silent for being unread."""
-        after_ms = self.watching.forget_after_ms
+        after_ms = self.watch_settings.forget_after_ms
         if after_ms is None:
             return
         sweep_every_ms = max(after_ms // 10, 1)
         if self.closed_ms // sweep_every_ms <= closed_earlier_ms // sweep_every_ms:
             return
-        kept = self.table["facts"][:, facts.LAST_MS] >= self.closed_ms - after_ms
+        kept = self.table["facts"][:, totals.LAST_MS] >= self.closed_ms - after_ms
         kept |= self.table["sides"][:, :, FIRING].any(axis=1)
         for waiting in (self.open, self.future):
             kept[waiting.rows()[:, STREAM]] = True

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.engine.texts import Texts
-from worker.jit import kernel
+from worker.kernels.jit import kernel
+from worker.kernels.texts import Texts
 
 ALL = b"all"
 OVERFLOW = b"overflow"

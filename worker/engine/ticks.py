@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from worker.engine.estimates import Ints
 from worker.engine.tallies import NEVER_MS, STREAM, TIME_MS, Rows, combine, no_rows, pick
+from worker.kernels.arrays import Ints
 
 # Small arrivals join the last part, so that a long grace does not mean a long list.
 _SMALL_ROWS = 2048

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.estimates import History, Ints
-from worker.engine.lengths import parse_length_ms
-from worker.engine.settings import TICK_MS
+from worker.config.durations import parse_length_ms
+from worker.config.watch_settings import TICK_MS
+from worker.engine.estimates import History
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
-from worker.jit import kernel
+from worker.kernels.arrays import Ints
+from worker.kernels.jit import kernel
 
 NEWEST, SUM1, SUM0, SLOTS = range(4)
 

@@ -8,14 +8,15 @@ from datetime import tzinfo
 import numpy as np
 from msgspec.structs import replace
 
-from worker.engine.estimates import Alert, Estimates, History, Ints
-from worker.engine.settings import TICK_MS, Watching
+from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.streams import Streams
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, pick
-from worker.engine.texts import Texts
 from worker.files.periods import Calendar
 from worker.files.progress import progress
 from worker.files.spool import Spool
+from worker.kernels.arrays import Ints
+from worker.kernels.texts import Texts
 
 FILES_PER_FALSE_ALERT = 10
 MAX_CHART_PERIODS = 700
@@ -42,8 +43,8 @@ class Analysis:
             )
         if "overflow" in self.estimates.names:
             notes.append(
-                f"there are more than {self.estimates.watching.max_streams:,} streams, and the "
-                "rest count in 'overflow': group by fewer values, or raise --max-streams"
+                f"there are more than {self.estimates.watch_settings.max_streams:,} streams, "
+                "and the rest count in 'overflow': group by fewer values, or raise --max-streams"
             )
         spellings: dict[str, str] = {}
         for name in self.estimates.names[:_NAMES_COMPARED]:
@@ -98,20 +99,20 @@ class Analysis:
         return np.array(edges_ms)
 
 
-def analyze(spool: Spool, newest_ms: int, watching: Watching, by_row: bool) -> Analysis:
+def analyze(spool: Spool, newest_ms: int, watch_settings: WatchSettings, by_row: bool) -> Analysis:
     """`newest_ms` is the latest time that is not in the future or, `by_row`, the number of rows."""
     if by_row:
         steps = max(-(-newest_ms // spool.tick_ms), 1)
         streams = Streams(
-            replace(watching, windows=()),
+            replace(watch_settings, windows=()),
             budget_steps=FILES_PER_FALSE_ALERT * steps,
             tick_ms=spool.tick_ms,
         )
     else:
-        streams = Streams(watching, tick_ms=TICK_MS)
+        streams = Streams(watch_settings, tick_ms=TICK_MS)
     alerts: list[Alert] = []
     names, first_ms, future = spool.names.texts(), NEVER_MS, 0
-    if watching.forget_after_ms is None:
+    if watch_settings.forget_after_ms is None:
         # All at once, since a table that grows is held twice while it does.
         streams.table.admit(spool.used_names())
     with progress("Looking for shifts") as advance:

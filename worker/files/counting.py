@@ -6,19 +6,20 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from worker.engine.estimates import Ints
-from worker.engine.settings import KEY_FIELD, TICK_MS, Reading, Watching
+from worker.config.input_settings import KEY_FIELD, InputSettings
+from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.count.advice import advice
+from worker.count.reasons import Reason
+from worker.count.tallier import Tallied, Tallier, fields_of
 from worker.engine.tallies import NEVER_MS
-from worker.engine.texts import MISSING, Texts
 from worker.errors import UsageError
-from worker.files.batch import Batch, RowFile
-from worker.files.fields import column_of, header_note
 from worker.files.progress import progress
+from worker.files.read.batch import Batch, RowFile
+from worker.files.read.columns import column_of, header_note
 from worker.files.rejects import Account
 from worker.files.spool import Spool
-from worker.formats.advice import advice
-from worker.formats.reasons import Reason
-from worker.formats.tallier import Tallied, Tallier, fields_of
+from worker.kernels.arrays import Ints
+from worker.kernels.texts import MISSING, Texts
 
 # Without --time a step is 1, 10, 100… rows: the fewest that make no more steps than this.
 MAX_STEPS = 10_000
@@ -32,9 +33,11 @@ _TAKE_ROWS = 1 << 18
 class _Columns:
     """Tallies a table's cells."""
 
-    def __init__(self, file: RowFile, reading: Reading, tick_ms: int) -> None:
-        self.tallier, self._reading = Tallier(reading, tick_ms), reading
-        self._found = {field: column_of(file, reading, field) for field in self.tallier.fields}
+    def __init__(self, file: RowFile, input_settings: InputSettings, tick_ms: int) -> None:
+        self.tallier, self._input_settings = Tallier(input_settings, tick_ms), input_settings
+        self._found = {
+            field: column_of(file, input_settings, field) for field in self.tallier.fields
+        }
         self.columns = sorted(set(self._found.values()))
         file.notes += header_note(file, self._found)
 
@@ -43,7 +46,7 @@ class _Columns:
 
     def advise(self, reason: Reason, batch: Batch, row: int) -> str:
         sample = {field: texts.at(row) for field, texts in self._by_field(batch.cells).items()}
-        return advice(self._reading, reason, sample)
+        return advice(self._input_settings, reason, sample)
 
     def _by_field(self, cells: list[Texts]) -> dict[str, Texts]:
         return {field: cells[self.columns.index(at)] for field, at in self._found.items()}
@@ -52,10 +55,10 @@ class _Columns:
 class _Documents:
     """Tallies JSON Lines, as a topic's values are."""
 
-    def __init__(self, reading: Reading, tick_ms: int) -> None:
-        from worker.formats.records import RecordReader
+    def __init__(self, input_settings: InputSettings, tick_ms: int) -> None:
+        from worker.decode.records import RecordReader
 
-        self._records = RecordReader(reading, tick_ms=tick_ms)
+        self._records = RecordReader(input_settings, tick_ms=tick_ms)
         self.tallier = self._records.tallier
         self.columns = [0]
 
@@ -71,18 +74,22 @@ class _Documents:
 class Counter:
     """Finds the fields at once, so that a wrong one is refused before anything is written."""
 
-    def __init__(self, file: RowFile, reading: Reading, watching: Watching) -> None:
-        if KEY_FIELD in fields_of(reading):
+    def __init__(
+        self, file: RowFile, input_settings: InputSettings, watch_settings: WatchSettings
+    ) -> None:
+        if KEY_FIELD in fields_of(input_settings):
             raise UsageError("@key is the key of a Kafka record, and a file has none")
-        self.by_row = reading.time is None
+        self.by_row = input_settings.time is None
         tick_ms = 1 if self.by_row else TICK_MS
-        turnover = TURNOVER if watching.forget_after_ms else 1
-        self.spool = Spool(tick_ms, watching.max_streams * turnover)
+        turnover = TURNOVER if watch_settings.forget_after_ms else 1
+        self.spool = Spool(tick_ms, watch_settings.max_streams * turnover)
         # The latest time that is not in the future or, `by_row`, the number of rows.
         self.newest_ms = NEVER_MS
         self._file = file
         self._reader = (
-            _Documents(reading, tick_ms) if file.is_json else _Columns(file, reading, tick_ms)
+            _Documents(input_settings, tick_ms)
+            if file.is_json
+            else _Columns(file, input_settings, tick_ms)
         )
 
     def count(self, account: Account) -> None:

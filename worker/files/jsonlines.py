@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from worker.engine.stream_names import labels_of
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS
 from worker.files.analysis import Analysis
 from worker.files.periods import Calendar, count_periods
 from worker.files.rejects import Account
-from worker.formats.names import labels_of
-from worker.formats.results import SCHEMA, Json, alert_object, estimate_objects, figures, rfc3339
+from worker.output.results import SCHEMA, Json, alert_object, estimate_objects, figures, rfc3339
 
 _AT_ONCE = 4096
 
@@ -45,7 +45,7 @@ def _periods(analysis: Analysis, calendar: Calendar) -> Iterator[Json]:
                 map(bytes.decode, names.take(rows[:, STREAM]).to_list()),
                 rows[:, TIME_MS].tolist(),
                 ends_ms.tolist(),
-                figures(rows[:, N1 : N0 + 1], analysis.estimates.watching),
+                figures(rows[:, N1 : N0 + 1], analysis.estimates.watch_settings),
                 strict=True,
             ):
                 yield {

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.estimates import Ints
-from worker.engine.lengths import DAY_MS, HOUR_MS, WEEK_MS, parse_length_ms
-from worker.engine.settings import TICK_MS
+from worker.config.durations import DAY_MS, HOUR_MS, WEEK_MS, parse_length_ms
+from worker.config.watch_settings import TICK_MS
 from worker.engine.tallies import TIME_MS, Rows, no_rows
 from worker.errors import UsageError
 from worker.files.spool import by_time
+from worker.kernels.arrays import Ints
 
 _EPOCH = datetime(1970, 1, 1)
 _MONDAY_MS = 4 * DAY_MS

@@ -10,10 +10,10 @@ from typing import TextIO
 
 import numpy as np
 
+from worker.count.reasons import Reason, Verdicts
 from worker.errors import UsageError
-from worker.files.batch import FLAW_ADVICE, Batch, Flaw, RowFile
-from worker.files.opening import writing
-from worker.formats.reasons import Reason, Verdicts
+from worker.files.read.batch import FLAW_ADVICE, Batch, Flaw, RowFile
+from worker.files.read.opening import writing
 
 LINES_SHOWN = 5
 # A spreadsheet's cell holds 32,767.

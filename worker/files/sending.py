@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from worker.errors import UsageError
-from worker.files.batch import Batch, Flaw, RowFile
-from worker.files.fields import find_column, header_note, listed
 from worker.files.progress import progress
+from worker.files.read.batch import Batch, Flaw, RowFile
+from worker.files.read.columns import find_column, header_note, listed
 from worker.files.rejects import Account
 
 Record = tuple[bytes | None, bytes]

@@ -9,7 +9,6 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from worker.engine.estimates import Ints
 from worker.engine.tallies import (
     ALL,
     OVERFLOW,
@@ -21,8 +20,9 @@ from worker.engine.tallies import (
     no_rows,
     renumbered,
 )
-from worker.engine.texts import Texts, TextTable
 from worker.errors import ThetaError
+from worker.kernels.arrays import Ints
+from worker.kernels.texts import Texts, TextTable
 
 RUN_ROWS = 1 << 18
 SLICE_ROWS = 1 << 17

@@ -8,15 +8,16 @@ from datetime import date
 import numpy as np
 from rich.cells import cell_len
 
-from worker.engine.estimates import Alert, Estimates, Ints, Shift
-from worker.engine.lengths import DAY_MS, MINUTE_MS, SECOND_MS, WEEK_MS
-from worker.engine.settings import Watching
+from worker.config.durations import DAY_MS, MINUTE_MS, SECOND_MS, WEEK_MS
+from worker.config.watch_settings import WatchSettings
+from worker.engine.estimates import Alert, Estimates, Shift
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS
 from worker.files.analysis import Analysis
 from worker.files.periods import Calendar, count_periods
 from worker.files.rejects import Account
-from worker.formats.results import Json, figures, rfc3339
-from worker.formats.terminal import printable
+from worker.kernels.arrays import Ints
+from worker.output.results import Json, figures, rfc3339
+from worker.terminal import printable
 
 STREAMS_SHOWN = 60
 ALERTS_SHOWN = 60
@@ -29,7 +30,7 @@ def lines(analysis: Analysis, account: Account, calendar: Calendar | None) -> It
     estimates = analysis.estimates
     shown = _largest(estimates)
     if calendar is not None:
-        titles = ["period", "stream", *heads(estimates.watching)]
+        titles = ["period", "stream", *heads(estimates.watch_settings)]
         yield from table(titles, _period_rows(analysis, shown, calendar), left=2)
         yield ""
     yield from _totals(estimates, shown)
@@ -52,11 +53,13 @@ def _largest(estimates: Estimates) -> Ints:
 
 
 def _totals(estimates: Estimates, shown: Ints) -> Iterator[str]:
-    watching = estimates.watching
-    titles = ["stream", *heads(watching), "log-likelihood"]
+    watch_settings = estimates.watch_settings
+    titles = ["stream", *heads(watch_settings), "log-likelihood"]
     rows = [
         [printable(estimates.names[stream]), *cells(each), f"{each['log_likelihood']:,.2f}"]
-        for stream, each in zip(shown, figures(estimates.totals[shown], watching), strict=True)
+        for stream, each in zip(
+            shown, figures(estimates.totals[shown], watch_settings), strict=True
+        )
     ]
     for window in estimates.windows:
         titles.append(f"θ, last {printable(window.name)}")
@@ -73,7 +76,7 @@ def _period_rows(analysis: Analysis, shown: Ints, calendar: Calendar) -> Iterato
     for rows, _ in count_periods(analysis.slices(), calendar):
         rows = rows[places[rows[:, STREAM]] >= 0]
         rows = rows[np.lexsort((places[rows[:, STREAM]], rows[:, TIME_MS]))]
-        counts = figures(rows[:, N1 : N0 + 1], analysis.estimates.watching)
+        counts = figures(rows[:, N1 : N0 + 1], analysis.estimates.watch_settings)
         for (stream, start_ms), each in zip(rows[:, :N1].tolist(), counts, strict=True):
             yield [_period_name(start_ms, calendar), names[places[stream]], *cells(each)]
 
@@ -89,9 +92,9 @@ def _period_name(start_ms: int, calendar: Calendar) -> str:
     return str(start).replace("T", " ")
 
 
-def heads(watching: Watching) -> list[str]:
-    interval = f"{100 * watching.confidence:g}% interval"
-    corrected = ["prevalence", interval] if watching.sensitivity is not None else []
+def heads(watch_settings: WatchSettings) -> list[str]:
+    interval = f"{100 * watch_settings.confidence:g}% interval"
+    corrected = ["prevalence", interval] if watch_settings.sensitivity is not None else []
     return ["n1", "n0", "θ", interval, *corrected]
 
 

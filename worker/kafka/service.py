@@ -10,17 +10,18 @@ from contextlib import closing, suppress
 
 from kafka import KafkaAdminClient, errors
 
-from worker.engine.board import Board
-from worker.kafka import resume, topics
-from worker.kafka.connection import Connection
-from worker.kafka.count import CountStage
-from worker.kafka.estimate import EstimateStage
-from worker.kafka.failures import Setback
-from worker.kafka.job import Job
-from worker.kafka.mirror import Mirror
-from worker.kafka.restore import Restorer
-from worker.kafka.stage import Context
-from worker.kafka.warm import warm_up
+from worker.config.monitor import Monitor
+from worker.kafka.client import topics
+from worker.kafka.client.connection import Connection
+from worker.kafka.client.failures import RetriableFailure
+from worker.kafka.stages.count import resume
+from worker.kafka.stages.count.count_stage import CountStage
+from worker.kafka.stages.estimate.estimate_stage import EstimateStage
+from worker.kafka.stages.estimate.mirror import Mirror
+from worker.kafka.stages.restore import Restorer
+from worker.kafka.stages.stage import Context
+from worker.kafka.warm_up import warm_up
+from worker.shards.worker_status import WorkerStatus
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +31,15 @@ _TRIES_TO_PREPARE = 5
 
 
 class Service:
-    def __init__(self, connection: Connection, job: Job, board: Board) -> None:
-        self._connection, self._job, self._board = connection, job, board
+    def __init__(
+        self, connection: Connection, monitor: Monitor, worker_status: WorkerStatus
+    ) -> None:
+        self._connection, self._monitor, self._worker_status = connection, monitor, worker_status
         self._failures: list[BaseException] = []
 
     def run(self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None) -> None:
         """Blocks until `stop` is set, and sets it on leaving. Raises what stopped a stage."""
-        context = Context(self._connection, self._job, self._board, stop)
+        context = Context(self._connection, self._monitor, self._worker_status, stop)
         self._prepare(context)
         # Or every full collection would walk Numba's hundreds of thousands of objects again.
         gc.freeze()
@@ -49,8 +52,13 @@ class Service:
         for thread in threads:
             thread.start()
         was_ready = False
-        while not stop.wait(0.25 if was_ready and not self._job.exit_at_end else 0.02):
-            if not was_ready and self._board.count.phase == self._board.estimate.phase == "running":
+        while not stop.wait(0.25 if was_ready and not self._monitor.exit_at_end else 0.02):
+            if (
+                not was_ready
+                and self._worker_status.count.phase
+                == self._worker_status.estimate.phase
+                == "running"
+            ):
                 on_ready()
                 was_ready = True
             if len(context.finished) == 2:
@@ -59,30 +67,34 @@ class Service:
             thread.join(_STOP_TIMEOUT_S)
         if self._failures:
             raise self._failures[0]
-        rejected = sum(self._board.rejected.values())
-        log.info("stopped after %d records, %d of them rejected", self._board.records, rejected)
+        rejected = sum(self._worker_status.rejected.values())
+        log.info(
+            "stopped after %d records, %d of them rejected", self._worker_status.records, rejected
+        )
 
     def _prepare(self, context: Context) -> None:
         with topics.administering(self._connection) as admin:
             # Workers that start together race to create the topics, and leaders take a moment.
             for _ in range(_TRIES_TO_PREPARE - 1):
-                with suppress(errors.RetriableError, errors.OffsetOutOfRangeError, Setback):
+                with suppress(
+                    errors.RetriableError, errors.OffsetOutOfRangeError, RetriableFailure
+                ):
                     return self._check_and_warm_up(admin, context)
                 time.sleep(1)
             return self._check_and_warm_up(admin, context)
 
     def _check_and_warm_up(self, admin: KafkaAdminClient, context: Context) -> None:
         """Refuse a wrong start here, before joining disturbs the workers that are running."""
-        job = self._job
-        layout = topics.prepare(admin, job)
-        self._board.shard_count = layout.frozen.shard_count
-        if job.exit_at_end:
-            ends = topics.stable_ends(admin, layout.source.partitions)
+        monitor = self._monitor
+        group_topics = topics.prepare(admin, monitor)
+        self._worker_status.shard_count = group_topics.identity.shard_count
+        if monitor.exit_at_end:
+            ends = topics.stable_ends(admin, group_topics.source.partitions)
             context.end_offsets = {each.partition: end for each, end in ends.items()}
-        warm_up(job.reading, with_avro=job.schema_registry is not None)
-        with closing(Restorer(self._connection, admin, job.names, lambda: None)) as restorer:
+        warm_up(monitor.input_settings, with_avro=monitor.schema_registry is not None)
+        with closing(Restorer(self._connection, admin, monitor.names, lambda: None)) as restorer:
             ledger, _ = restorer.ledger(as_owner=False)
-        resume.require_same_meaning(ledger, job, layout)
+        resume.require_same_meaning(ledger, monitor, group_topics)
 
     def _guard(self, part: Callable[[], None], stop: threading.Event) -> None:
         try:

@@ -13,8 +13,8 @@ from typing import Self
 
 from worker.errors import ThetaError
 from worker.local.jars import NoBroker, classpath, java
-from worker.local.keeper import keeper
 from worker.local.ports import LOOPBACK, free_ports, require_free
+from worker.local.watchdog import keeper
 
 Settings = Mapping[str, object]
 START_TIMEOUT_S = 180

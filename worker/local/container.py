@@ -13,8 +13,8 @@ from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
 from worker.local.cluster import START_TIMEOUT_S, STARTED, Settings, base_settings, spelled
 from worker.local.jars import KAFKA_VERSION, NoBroker
-from worker.local.keeper import keeper
 from worker.local.ports import LOOPBACK
+from worker.local.watchdog import keeper
 
 IMAGE = f"apache/kafka:{KAFKA_VERSION}"
 

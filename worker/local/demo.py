@@ -11,22 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from worker.engine.board import Board, ShardView
+from worker.config.monitor import Monitor
+from worker.decode.records import RecordReader
 from worker.engine.estimates import Alert
 from worker.engine.streams import Streams
-from worker.engine.texts import Texts
 from worker.errors import UsageError
-from worker.formats.records import RecordReader
-from worker.kafka import feed, topics
-from worker.kafka.connection import Connection
-from worker.kafka.job import Job
+from worker.kafka.client import topics
+from worker.kafka.client.connection import Connection
+from worker.kafka.commands import send
 from worker.kafka.service import Service
-from worker.kafka.stage import wall_ms
-from worker.kafka.warm import warm_up
+from worker.kafka.stages.stage import wall_ms
+from worker.kafka.warm_up import warm_up
+from worker.kernels.texts import Texts
 from worker.local import scenario
 from worker.local.broker import NoBroker, local_broker
 from worker.local.display import Display, counted
 from worker.local.ports import LOOPBACK
+from worker.shards.worker_status import ShardView, WorkerStatus
 from worker.web.server import serve
 
 PAGE_PORT = 9471
@@ -38,10 +39,10 @@ RECENT_ALERTS = 100
 
 def run_demo(seconds: int | None) -> None:
     """Blocks until Ctrl-C, or until the feed has run for `seconds`."""
-    board = Board(f"theta.{scenario.TOPIC}", scenario.TOPIC, scenario.READING)
+    worker_status = WorkerStatus(f"theta.{scenario.TOPIC}", scenario.TOPIC, scenario.READING)
     with ExitStack() as stack:
         connection = _start_broker(stack)
-        url = stack.enter_context(_page(board))
+        url = stack.enter_context(_page(worker_status))
         pool = stack.enter_context(ThreadPoolExecutor())
         stop_feed, stop_worker = threading.Event(), threading.Event()
         stack.callback(stop_worker.set)
@@ -49,14 +50,14 @@ def run_demo(seconds: int | None) -> None:
 
         chunks = scenario.feed(stop_feed, seconds)
         if connection is None:
-            worker = sender = pool.submit(_count_in_process, board, chunks)
+            worker = sender = pool.submit(_count_in_process, worker_status, chunks)
         else:
-            worker = _start_worker(pool, connection, board, stop_worker)
+            worker = _start_worker(pool, connection, worker_status, stop_worker)
             records = ((None, value) for chunk in chunks for value in chunk)
-            sender = pool.submit(feed.send_all, connection, scenario.TOPIC, records)
+            sender = pool.submit(send.send_all, connection, scenario.TOPIC, records)
         _say(f"The live page is at {url} and Ctrl-C ends the demo")
 
-        with Display(board, url) as display:
+        with Display(worker_status, url) as display:
             with suppress(KeyboardInterrupt):
                 while not (worker.done() or sender.done()):
                     time.sleep(REFRESH_S)
@@ -66,10 +67,10 @@ def run_demo(seconds: int | None) -> None:
                 worker.result()
             sent = sender.result()
             deadline_s = time.monotonic() + CATCH_UP_S
-            while counted(board) < sent and time.monotonic() < deadline_s:
+            while counted(worker_status) < sent and time.monotonic() < deadline_s:
                 time.sleep(0.05)
             display.refresh()
-        _say(f"{sent:,} observations were sent, and {counted(board):,} counted")
+        _say(f"{sent:,} observations were sent, and {counted(worker_status):,} counted")
 
 
 def _say(line: str) -> None:
@@ -98,46 +99,52 @@ def _start_broker(stack: ExitStack) -> Connection | None:
 
 
 @contextmanager
-def _page(board: Board) -> Iterator[str]:
+def _page(worker_status: WorkerStatus) -> Iterator[str]:
     with ExitStack() as stack:
         try:
-            url = stack.enter_context(serve(board, LOOPBACK, PAGE_PORT))
+            url = stack.enter_context(serve(worker_status, LOOPBACK, PAGE_PORT))
         except UsageError:
-            url = stack.enter_context(serve(board, LOOPBACK, 0))
+            url = stack.enter_context(serve(worker_status, LOOPBACK, 0))
         yield url
 
 
 def _start_worker(
-    pool: ThreadPoolExecutor, connection: Connection, board: Board, stop: threading.Event
+    pool: ThreadPoolExecutor,
+    connection: Connection,
+    worker_status: WorkerStatus,
+    stop: threading.Event,
 ) -> Future[Any]:
     """Returns once the worker is counting, so that the feed's plan plays out in view."""
     with topics.administering(connection) as admin:
-        feed.ensure_topic(admin, board.topic, PARTITIONS)
-    job = Job(
-        topic=board.topic, group=board.group, reading=board.reading, watching=scenario.WATCHING
+        send.ensure_topic(admin, worker_status.topic, PARTITIONS)
+    monitor = Monitor(
+        topic=worker_status.topic,
+        group=worker_status.group,
+        input_settings=worker_status.input_settings,
+        watch_settings=scenario.WATCHING,
     )
     ready = threading.Event()
-    worker = pool.submit(Service(connection, job, board).run, stop, ready.set)
+    worker = pool.submit(Service(connection, monitor, worker_status).run, stop, ready.set)
     while not ready.wait(REFRESH_S):
         if worker.done():
             worker.result()
     return worker
 
 
-def _count_in_process(board: Board, chunks: Iterator[list[bytes]]) -> int:
+def _count_in_process(worker_status: WorkerStatus, chunks: Iterator[list[bytes]]) -> int:
     """The worker's two stages with no topics around them. Gives the number of observations."""
-    reader, streams = RecordReader(board.reading), Streams(scenario.WATCHING)
+    reader, streams = RecordReader(worker_status.input_settings), Streams(scenario.WATCHING)
     alerts: tuple[Alert, ...] = ()
-    board.shard_count = 1
+    worker_status.shard_count = 1
     for values in chunks:
         now_ms = wall_ms()
         no_keys = Texts.of([b""] * len(values))
         reader.add(no_keys, Texts.of(values), np.full(len(values), now_ms), now_ms)
         streams.add(reader.tallier.take(), now_ms)
         alerts = (*alerts, *streams.close(now_ms - scenario.WATCHING.grace_ms))[-RECENT_ALERTS:]
-        board.records += len(values)
-        board.owned = {0: ShardView(streams.estimates(), alerts, streams.historian(0))}
-        for vitals in (board.count, board.estimate):
-            vitals.phase, vitals.restored_share = "running", 1.0
-            vitals.alive_at_s = time.monotonic()
-    return board.records
+        worker_status.records += len(values)
+        worker_status.owned = {0: ShardView(streams.estimates(), alerts, streams.historian(0))}
+        for stage_status in (worker_status.count, worker_status.estimate):
+            stage_status.phase, stage_status.restored_share = "running", 1.0
+            stage_status.alive_at_s = time.monotonic()
+    return worker_status.records

@@ -9,9 +9,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from worker.engine.board import Board
-from worker.engine.estimates import Ints, Shift
+from worker.engine.estimates import Shift
+from worker.kernels.arrays import Ints
 from worker.model import estimate, interval
+from worker.shards.worker_status import WorkerStatus
 
 LINE_EVERY_S = 2
 SHOWN_ALERTS = 6
@@ -28,13 +29,13 @@ class _Row(NamedTuple):
     buckets: Ints
 
 
-def counted(board: Board) -> int:
-    return sum(row.total for row in _rows(board) if row.stream == "all")
+def counted(worker_status: WorkerStatus) -> int:
+    return sum(row.total for row in _rows(worker_status) if row.stream == "all")
 
 
 class Display:
-    def __init__(self, board: Board, url: str) -> None:
-        self._board, self._url = board, url
+    def __init__(self, worker_status: WorkerStatus, url: str) -> None:
+        self._worker_status, self._url = worker_status, url
         console = Console()
         self._live = Live(console=console, auto_refresh=False) if console.is_interactive else None
         self._printed: set[Shift] = set()
@@ -50,7 +51,7 @@ class Display:
             self._live.stop()
 
     def refresh(self) -> None:
-        rows, views = _rows(self._board), self._board.owned.values()
+        rows, views = _rows(self._worker_status), self._worker_status.owned.values()
         shifts = [alert for view in views for alert in view.alerts if isinstance(alert, Shift)]
         shifts.sort(key=lambda shift: shift.time_ms)
         if self._live:
@@ -88,9 +89,9 @@ class Display:
         return Group("", table, "", *(told or [quiet]), "", footer)
 
 
-def _rows(board: Board) -> list[_Row]:
+def _rows(worker_status: WorkerStatus) -> list[_Row]:
     rows = []
-    for view in board.owned.values():
+    for view in worker_status.owned.values():
         estimates = view.estimates
         seen = np.flatnonzero(estimates.totals.any(axis=1))
         if len(seen):

@@ -4,13 +4,14 @@ import itertools
 import threading
 from collections.abc import Iterator
 
-from worker.engine.lengths import HOUR_MS, MINUTE_MS
-from worker.engine.settings import Reading, Watching, Window
+from worker.config.durations import HOUR_MS, MINUTE_MS
+from worker.config.input_settings import InputSettings
+from worker.config.watch_settings import WatchSettings, Window
 from worker.local import simulation
 
 TOPIC = "observations"
-READING = Reading(by=("region",))
-WATCHING = Watching(windows=(Window("2m", 2 * MINUTE_MS), Window("1h", HOUR_MS)))
+READING = InputSettings(by=("region",))
+WATCHING = WatchSettings(windows=(Window("2m", 2 * MINUTE_MS), Window("1h", HOUR_MS)))
 OBSERVATIONS_PER_S = 3000
 FIRST_SHIFT_S, SHIFT_EVERY_S = 10, 25
 # Each region's usual θ, and the one that it shifts to and later back from.

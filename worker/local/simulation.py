@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from worker.engine.estimates import Ints
+from worker.kernels.arrays import Ints
 from worker.model import sample
 
 MAX_CHUNK = 1 << 16

@@ -16,7 +16,8 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from worker.model.arrays import Floats, as_outcome_counts, error_rate
+from worker.kernels.arrays import Floats
+from worker.model.checks import as_outcome_counts, error_rate
 
 PRIOR_OBSERVATIONS = 100.0
 _MAX_LOG_ODDS = 80.0
@@ -113,7 +114,7 @@ def _stirling(x: Floats) -> tuple[Floats, Floats]:
     stretch = np.log1p(5 / y)
     terms = [y + 1, y + 2, y + 3, y + 4]
     rest[small] = far_rest + (y + 0.5) * stretch - 5 + np.log((y + 5) ** 4 / prod(terms))
-    slope[small] = far_slope + stretch - 0.5 / y - 0.5 / (y + 5) - sum(1 / term for term in terms)
+    slope[small] = far_slope + stretch - 0.5 / y - 0.5 / (y + 5) - sum(1 / run for run in terms)
     return rest, slope
 
 

@@ -7,7 +7,8 @@ Probabilities of data stay in log space, where 0 ln 0 is 0.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from worker.model.arrays import Bools, Floats, as_counts, as_outcome_counts, as_theta, error_rate
+from worker.kernels.arrays import Bools, Floats
+from worker.model.checks import as_counts, as_outcome_counts, as_theta, error_rate
 
 # How far a quotient of two rounded numbers can lie from the exact one.
 _ROUNDING = 2 * np.finfo(np.float64).eps

@@ -13,7 +13,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from worker.model.arrays import Floats, as_outcome_counts, error_rate
+from worker.kernels.arrays import Floats
+from worker.model.checks import as_outcome_counts, error_rate
 
 Method = Literal["wilson", "clopper-pearson"]
 

@@ -10,7 +10,8 @@ Rogan and Gladen (1978), American Journal of Epidemiology 107, 71-76.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from worker.model.arrays import Bools, Floats, as_theta
+from worker.kernels.arrays import Bools, Floats
+from worker.model.checks import as_theta
 
 # 1 − 0.95 is not quite 0.05 in floats, and that must not raise the flag.
 _ROUNDING = 4 * np.finfo(np.float64).eps

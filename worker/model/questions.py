@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from worker.model.arrays import Floats, as_theta
+from worker.kernels.arrays import Floats
 from worker.model.bernoulli import at_least_one, decode, log_probability, probability, recruits
+from worker.model.checks import as_theta
 
 SURE = 0.95
 

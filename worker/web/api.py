@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.engine.board import Board, ShardView
-from worker.engine.estimates import Alert, Estimates, Ints
-from worker.engine.lengths import HOUR_MS
+from worker.config.durations import HOUR_MS
+from worker.engine.estimates import Alert, Estimates
 from worker.engine.tallies import ALL, NEVER_MS
-from worker.formats.results import Json, alert_object, rfc3339
+from worker.kernels.arrays import Ints
 from worker.model import estimate
+from worker.output.chart_data import Questions, close_up, sketches
+from worker.output.results import Json, alert_object, rfc3339
+from worker.shards.worker_status import ShardView, WorkerStatus
 from worker.web import health
 from worker.web.catalog import Catalog
-from worker.web.portraits import Questions, close_up, sketches
 from worker.web.replies import Refusal
 
 MAX_LIMIT = 500
@@ -29,20 +30,24 @@ Parameters = Mapping[str, str]
 Views = Mapping[int, ShardView]
 
 
-def views_of(board: Board) -> Views:
-    return dict(sorted({**board.mirrored, **board.owned}.items()))
+def views_of(worker_status: WorkerStatus) -> Views:
+    return dict(sorted({**worker_status.mirrored, **worker_status.owned}.items()))
 
 
-def coverage(board: Board, views: Views) -> Json:
-    mirrored_age_ms = time.time_ns() // 1_000_000 - board.mirrored_as_of_ms
+def coverage(worker_status: WorkerStatus, views: Views) -> Json:
+    mirrored_age_ms = time.time_ns() // 1_000_000 - worker_status.mirrored_as_of_ms
     return {
-        "complete": 0 < board.shard_count <= len(views),
-        "trailing": bool(board.mirrored) and mirrored_age_ms > TRAILING_AFTER_MS,
-        "shards": {"owned": len(board.owned), "present": len(views), "total": board.shard_count},
+        "complete": 0 < worker_status.shard_count <= len(views),
+        "trailing": bool(worker_status.mirrored) and mirrored_age_ms > TRAILING_AFTER_MS,
+        "shards": {
+            "owned": len(worker_status.owned),
+            "present": len(views),
+            "total": worker_status.shard_count,
+        },
     }
 
 
-def status(board: Board, views: Views) -> Json:
+def status(worker_status: WorkerStatus, views: Views) -> Json:
     shards = [view.estimates for view in views.values()]
     observations, last_ms = None, NEVER_MS
     for estimates in shards:
@@ -51,18 +56,18 @@ def status(board: Board, views: Views) -> Json:
             last_ms = int(estimates.last_observation_ms[0])
     return {
         "time": rfc3339(time.time_ns() // 1_000_000),
-        "group": board.group,
-        "topic": board.topic,
-        "problems": health.unready(board),
-        **coverage(board, views),
+        "group": worker_status.group,
+        "topic": worker_status.topic,
+        "problems": health.unready(worker_status),
+        **coverage(worker_status, views),
         "streams": sum(len(estimates.totals) for estimates in shards),
         "observations": observations,
         "last_observation": rfc3339(last_ms),
         "worker": {
-            "records": board.records,
-            "lag_records": sum(board.count.lag_records.values()),
-            "rejected": dict(board.rejected),
-            "skipped": dict(board.skipped),
+            "records": worker_status.records,
+            "lag_records": sum(worker_status.count.lag_records.values()),
+            "rejected": dict(worker_status.rejected),
+            "skipped": dict(worker_status.skipped),
         },
     }
 

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.board import ShardView
-from worker.engine.estimates import Estimates, Ints
-from worker.engine.lengths import HOUR_MS
+from worker.config.durations import HOUR_MS
+from worker.engine.estimates import Estimates
 from worker.engine.tallies import ALL, NEVER_MS, OVERFLOW
+from worker.kernels.arrays import Ints
+from worker.shards.worker_status import ShardView
 from worker.web.labels import Labels
 
 JUST_SHIFTED_MS = HOUR_MS

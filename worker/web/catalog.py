@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.engine.board import ShardView
-from worker.engine.estimates import Estimates, Ints
+from worker.engine.estimates import Estimates
+from worker.kernels.arrays import Ints
+from worker.shards.worker_status import ShardView
 
 REMEMBERED_SEARCHES = 64
 

@@ -12,7 +12,7 @@ from http import HTTPStatus
 from urllib.parse import parse_qsl
 
 from worker.engine.estimates import Alert
-from worker.formats.results import alert_object, encode
+from worker.output.results import alert_object, encode
 from worker.web import api
 from worker.web.feed import Feed
 from worker.web.replies import Refusal, Reply, Request

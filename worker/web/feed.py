@@ -10,8 +10,8 @@ import weakref
 from http import HTTPStatus
 from math import ceil
 
-from worker.engine.board import Board, ShardView
-from worker.formats.results import encode
+from worker.output.results import encode
+from worker.shards.worker_status import ShardView, WorkerStatus
 from worker.web import api
 from worker.web.catalog import Catalog
 from worker.web.replies import JSON, Refusal, Reply
@@ -28,8 +28,8 @@ INTEREST_ENDS_S = 60.0
 
 
 class Feed:
-    def __init__(self, board: Board, stop: threading.Event) -> None:
-        self.board, self.stop = board, stop
+    def __init__(self, worker_status: WorkerStatus, stop: threading.Event) -> None:
+        self.worker_status, self.stop = worker_status, stop
         self._lock = threading.Lock()
         self._catalog = Catalog()
         self._kept: dict[tuple[str, ...], Reply] = {}
@@ -43,17 +43,17 @@ class Feed:
     @property
     def round_s(self) -> int:
         """How often event streams are sent what has changed."""
-        return BACKLOG_ROUND_S if self.board.has_backlog else ROUND_S
+        return BACKLOG_ROUND_S if self.worker_status.has_backlog else ROUND_S
 
     def views(self) -> api.Views:
         """Every shard that is to be had. Asks the worker to follow those of the others."""
         now_s = time.monotonic()
-        if now_s - self.board.wanted_at_s > INTEREST_ENDS_S:
+        if now_s - self.worker_status.wanted_at_s > INTEREST_ENDS_S:
             self._patient_until_s = now_s + FIRST_WAIT_S
-        self.board.wanted_at_s = now_s
+        self.worker_status.wanted_at_s = now_s
         while True:
-            views = api.views_of(self.board)
-            complete = api.coverage(self.board, views)["complete"]
+            views = api.views_of(self.worker_status)
+            complete = api.coverage(self.worker_status, views)["complete"]
             if complete or time.monotonic() > self._patient_until_s or self.stop.wait(0.05):
                 return views
 
@@ -61,7 +61,7 @@ class Feed:
         """Clients that wake together get one answer."""
         made_at_s, reply = self._status
         if reply is None or time.monotonic() - made_at_s > STATUS_KEEP_S:
-            status = api.status(self.board, self.views())
+            status = api.status(self.worker_status, self.views())
             reply = Reply(
                 encode(status | {"refresh_s": max(ceil(self._keep_s()), self.round_s)}), JSON
             )
@@ -73,7 +73,7 @@ class Feed:
         self.views()
         with self._lock:
             # Read under the lock, so that the catalog never goes back to older views.
-            views = api.views_of(self.board)
+            views = api.views_of(self.worker_status)
             self._drop_if_due(views)
             if key not in self._kept:
                 started_s = time.thread_time()
@@ -88,12 +88,12 @@ class Feed:
             answer, status = api.ENDPOINTS[endpoint](self._catalog, views, given), HTTPStatus.OK
         except Refusal as refusal:
             answer, status = {"error": str(refusal)}, refusal.status
-        return Reply(encode(answer | api.coverage(self.board, views)), JSON, status)
+        return Reply(encode(answer | api.coverage(self.worker_status, views)), JSON, status)
 
     def _keep_s(self) -> float:
         # The cheaper of two rounds, so that a one-off cost, such as an import, slows nothing.
         cost_s = min(self._spent_s, self._spent_before_s)
-        share = BACKLOG_CORE_SHARE if self.board.has_backlog else CORE_SHARE
+        share = BACKLOG_CORE_SHARE if self.worker_status.has_backlog else CORE_SHARE
         return min(max(cost_s / share, SHORTEST_KEEP_S), LONGEST_KEEP_S)
 
     def _drop_if_due(self, views: api.Views) -> None:

@@ -2,33 +2,33 @@
 
 import time
 
-from worker.engine.board import Board, StageVitals
+from worker.shards.worker_status import StageStatus, WorkerStatus
 
 # Twice the longest that a blocking call may take.
 STUCK_AFTER_S = 120
 
 
-def stages(board: Board) -> dict[str, StageVitals]:
-    return {"count": board.count, "estimate": board.estimate}
+def stages(worker_status: WorkerStatus) -> dict[str, StageStatus]:
+    return {"count": worker_status.count, "estimate": worker_status.estimate}
 
 
-def stuck(board: Board) -> list[str]:
+def stuck(worker_status: WorkerStatus) -> list[str]:
     return [
         f"the {name} loop has not come round for {silent_s:.0f} s"
-        for name, stage in stages(board).items()
+        for name, stage in stages(worker_status).items()
         if (silent_s := time.monotonic() - stage.alive_at_s) > STUCK_AFTER_S
     ]
 
 
-def unready(board: Board) -> list[str]:
-    return stuck(board) + [
+def unready(worker_status: WorkerStatus) -> list[str]:
+    return stuck(worker_status) + [
         f"the {name} stage is {_doing(stage)}"
-        for name, stage in stages(board).items()
+        for name, stage in stages(worker_status).items()
         if stage.phase != "running"
     ]
 
 
-def _doing(stage: StageVitals) -> str:
+def _doing(stage: StageStatus) -> str:
     # Not `stage.trouble`: it may quote a server or a setting, and belongs in the log.
     if stage.phase == "restoring":
         return f"restoring ({stage.restored_share:.0%})"

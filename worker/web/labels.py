@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from worker.formats.names import labels_of
+from worker.engine.stream_names import labels_of
 
 # Ours, and those that Prometheus and the shipped rules add or give a meaning.
 RESERVED = frozenset(

@@ -14,20 +14,20 @@ from prometheus_client.core import (
 )
 from prometheus_client.utils import floatToGoString
 
-from worker.engine.board import COMMIT_BUCKETS_S, Board, Phase
+from worker.count.reasons import Reason
 from worker.engine.tallies import NEVER_MS
-from worker.formats.reasons import Reason
+from worker.output.chart_data import thresholds
+from worker.shards.worker_status import COMMIT_BUCKETS_S, Phase, WorkerStatus
 from worker.web import health
 from worker.web.cap import Cap
-from worker.web.portraits import thresholds
 from worker.web.series import stream_series
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Exposition:
-    def __init__(self, board: Board, max_streams: int) -> None:
-        self._board = board
+    def __init__(self, worker_status: WorkerStatus, max_streams: int) -> None:
+        self._worker_status = worker_status
         self._cap = Cap(max_streams)
         self._lock = threading.Lock()
         self._registry = CollectorRegistry()
@@ -36,54 +36,60 @@ class Exposition:
 
     def scrape(self) -> bytes:
         with self._lock:
-            streams = stream_series(self._cap.choose(self._board.owned))
+            streams = stream_series(self._cap.choose(self._worker_status.owned))
         return generate_latest(self._registry) + streams.encode()
 
     def collect(self) -> Iterator[Metric]:
-        board = self._board
+        worker_status = self._worker_status
         info = GaugeMetricFamily("theta_info", "What the worker reads.", labels=["group", "topic"])
-        info.add_metric([board.group, board.topic], 1)
+        info.add_metric([worker_status.group, worker_status.topic], 1)
         yield info
-        yield GaugeMetricFamily("theta_ready", "1 where /readyz passes.", not health.unready(board))
-        yield CounterMetricFamily("theta_records", "Input records committed.", board.records)
+        yield GaugeMetricFamily(
+            "theta_ready", "1 where /readyz passes.", not health.unready(worker_status)
+        )
+        yield CounterMetricFamily(
+            "theta_records", "Input records committed.", worker_status.records
+        )
         # Every reason starts at 0, or increase() would miss its first records.
         rejected = {each.label: 0 for each in Reason if each and not each.skipped}
-        rejected.update(board.rejected)
-        skipped = {each.label: 0 for each in Reason if each.skipped} | dict(board.skipped)
+        rejected.update(worker_status.rejected)
+        skipped = {each.label: 0 for each in Reason if each.skipped} | dict(worker_status.skipped)
         yield _counter("theta_rejected", "Records that were unreadable.", "reason", rejected)
         yield _counter("theta_skipped", "Records passed over on purpose.", "reason", skipped)
         yield _gauge(
             "theta_consumer_lag_records",
             "Input records not yet counted, in the partitions that this worker reads.",
             "partition",
-            board.count.lag_records,
+            worker_status.count.lag_records,
         )
         for name, meaning, value in (
             (
                 "tally_lag_records",
                 "Tally blocks not yet merged into this worker's shards.",
-                sum(board.estimate.lag_records.values()),
+                sum(worker_status.estimate.lag_records.values()),
             ),
             (
                 "unpublished_age_seconds",
                 "How long the longest-waiting changed stream has gone unpublished.",
-                board.unpublished_age_s,
+                worker_status.unpublished_age_s,
             ),
             (
                 "restore_progress_ratio",
                 "The share of its state that the worker has read back.",
-                1 if board.estimate.phase == "running" else board.estimate.restored_share,
+                1
+                if worker_status.estimate.phase == "running"
+                else worker_status.estimate.restored_share,
             ),
-            ("shards", "Shards in the group.", board.shard_count),
-            ("owned_shards", "Shards that this worker owns.", len(board.owned)),
+            ("shards", "Shards in the group.", worker_status.shard_count),
+            ("owned_shards", "Shards that this worker owns.", len(worker_status.owned)),
         ):
             yield GaugeMetricFamily(f"theta_{name}", meaning, value)
-        yield from _stage_families(board)
-        yield from _watching_families(board)
+        yield from _stage_families(worker_status)
+        yield from _watching_families(worker_status)
 
 
-def _stage_families(board: Board) -> Iterator[Metric]:
-    stages = health.stages(board)
+def _stage_families(worker_status: WorkerStatus) -> Iterator[Metric]:
+    stages = health.stages(worker_status)
     phases = GaugeMetricFamily(
         "theta_stage_phase", "1 for what each stage is doing now.", labels=["stage", "phase"]
     )
@@ -103,11 +109,11 @@ def _stage_families(board: Board) -> Iterator[Metric]:
     yield _counter("theta_recoveries", "Returns to the last commit.", "stage", recoveries)
 
 
-def _watching_families(board: Board) -> Iterator[Metric]:
-    shards = [view.estimates for view in board.owned.values()]
+def _watching_families(worker_status: WorkerStatus) -> Iterator[Metric]:
+    shards = [view.estimates for view in worker_status.owned.values()]
     if not shards:
         return
-    levels = thresholds(shards[0].watching)
+    levels = thresholds(shards[0].watch_settings)
     yield _gauge("theta_threshold", "The level set by --above or --below.", "side", levels)
     if (clock_ms := max(estimates.time_ms for estimates in shards)) != NEVER_MS:
         meaning = "The event time that the windows end at."

@@ -11,12 +11,13 @@ from urllib.parse import quote
 
 import numpy as np
 
-from worker.engine.estimates import Alert, Estimates, History, Ints
+from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.tallies import ALL, NEVER_MS, OVERFLOW
-from worker.formats.results import Json, alert_object, encode
-from worker.formats.terminal import printable
+from worker.kernels.arrays import Ints
+from worker.output.chart_data import Questions, close_up, sketches
+from worker.output.results import Json, alert_object, encode
+from worker.terminal import printable
 from worker.web.assets import asset
-from worker.web.portraits import Questions, close_up, sketches
 
 MAX_STREAMS = 200
 MAX_ALERTS = 500

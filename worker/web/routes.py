@@ -4,7 +4,7 @@ import threading
 from functools import partial
 from http import HTTPStatus
 
-from worker.engine.board import Board
+from worker.shards.worker_status import WorkerStatus
 from worker.web import api, health, metrics
 from worker.web.assets import asset, served_names
 from worker.web.events import Events
@@ -12,15 +12,17 @@ from worker.web.feed import Feed
 from worker.web.replies import Reply, Request, Route
 
 
-def routes(board: Board, max_metric_streams: int, stop: threading.Event) -> dict[str, Route]:
-    exposition = metrics.Exposition(board, max_metric_streams)
-    feed = Feed(board, stop)
+def routes(
+    worker_status: WorkerStatus, max_metric_streams: int, stop: threading.Event
+) -> dict[str, Route]:
+    exposition = metrics.Exposition(worker_status, max_metric_streams)
+    feed = Feed(worker_status, stop)
     files = {f"/static/{name}": partial(_file, name, kind) for name, kind in served_names().items()}
     return {
         "/": files.pop("/static/index.html"),
         **files,
-        "/healthz": lambda _: _verdict(health.stuck(board)),
-        "/readyz": lambda _: _verdict(health.unready(board)),
+        "/healthz": lambda _: _verdict(health.stuck(worker_status)),
+        "/readyz": lambda _: _verdict(health.unready(worker_status)),
         "/metrics": lambda _: Reply(exposition.scrape(), metrics.CONTENT_TYPE),
         "/api/status": lambda _: feed.status(),
         **{f"/api/{endpoint}": partial(_answer, feed, endpoint) for endpoint in api.ENDPOINTS},

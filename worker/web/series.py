@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.engine.estimates import Ints
-from worker.engine.settings import Watching
+from worker.config.watch_settings import WatchSettings
 from worker.engine.tallies import NEVER_MS
+from worker.kernels.arrays import Ints
 from worker.model import corrected_prevalence, estimate, interval, log_likelihood
+from worker.output.chart_data import DIRECTIONS, SIDES, thresholds
 from worker.web.cap import Choice, Part
 from worker.web.labels import escape
-from worker.web.portraits import DIRECTIONS, SIDES, thresholds
 
 MEANINGS = {
     "observations_total": "Observations counted, by outcome.",
@@ -85,12 +85,12 @@ def _columns(part: Part) -> Iterator[_Column]:
     estimates, rows = part.estimates, part.rows
     totals = estimates.totals[rows]
     yield from _by_outcome("observations_total", totals)
-    yield from _estimates("", "", totals, estimates.watching)
+    yield from _estimates("", "", totals, estimates.watch_settings)
     yield _Column("log_likelihood", "", log_likelihood(*totals.T))
     for window in estimates.windows:
         label = f'window="{escape(window.name)}"'
         yield from _by_outcome("window_observations", window.counts[rows], f",{label}")
-        yield from _estimates("window_", label, window.counts[rows], estimates.watching)
+        yield from _estimates("window_", label, window.counts[rows], estimates.watch_settings)
     yield from _by_outcome("late_observations_total", estimates.late[rows])
     yield _Column("dispersion", "", estimates.dispersion[rows])
     last_s = _seconds(estimates.last_observation_ms[rows], never=np.nan)
@@ -107,7 +107,7 @@ def _alert_columns(part: Part, quiet: float) -> Iterator[_Column]:
     for index, direction in enumerate(DIRECTIONS):
         shift_s = _seconds(estimates.last_shift_ms[rows, index], never=quiet)
         yield _Column("last_shift_timestamp_seconds", f'direction="{direction}"', shift_s)
-    for side in thresholds(estimates.watching):
+    for side in thresholds(estimates.watch_settings):
         firing = np.where(estimates.firing[rows, SIDES.index(side)], 1, quiet)
         yield _Column("threshold_firing", f'side="{side}"', firing)
 
@@ -117,12 +117,16 @@ def _by_outcome(family: str, counts: Ints, labels: str = "") -> Iterator[_Column
     yield _Column(family, f'outcome="0"{labels}', counts[:, 1])
 
 
-def _estimates(span: str, labels: str, counts: Ints, watching: Watching) -> Iterator[_Column]:
+def _estimates(
+    span: str, labels: str, counts: Ints, watch_settings: WatchSettings
+) -> Iterator[_Column]:
     theta = estimate(*counts.T)
-    low, high = interval(counts[:, 0], counts[:, 1], watching.confidence, watching.interval_method)
+    low, high = interval(
+        counts[:, 0], counts[:, 1], watch_settings.confidence, watch_settings.interval_method
+    )
     figures = {"estimate": theta, "estimate_lower": low, "estimate_upper": high}
-    if watching.sensitivity is not None and watching.specificity is not None:
-        test = watching.sensitivity, watching.specificity
+    if watch_settings.sensitivity is not None and watch_settings.specificity is not None:
+        test = watch_settings.sensitivity, watch_settings.specificity
         figures["prevalence"] = corrected_prevalence(theta, low, high, *test)[0]
     for family, values in figures.items():
         yield _Column(span + family, labels, np.where(np.isnan(theta), np.nan, values))

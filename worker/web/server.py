@@ -16,8 +16,8 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from worker.engine.board import Board
 from worker.errors import UsageError
+from worker.shards.worker_status import WorkerStatus
 from worker.web.replies import JSON, Refusal, Reply, Request, Route
 from worker.web.routes import routes
 
@@ -43,11 +43,13 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serve(board: Board, host: str, port: int, max_metric_streams: int = 1000) -> Iterator[str]:
+def serve(
+    worker_status: WorkerStatus, host: str, port: int, max_metric_streams: int = 1000
+) -> Iterator[str]:
     """Serves `board` until the block ends, and yields the base URL. Port 0 takes a free one."""
     stop = threading.Event()
     try:
-        server = _Server(host.strip("[]"), port, routes(board, max_metric_streams, stop))
+        server = _Server(host.strip("[]"), port, routes(worker_status, max_metric_streams, stop))
     except OSError as error:
         raise UsageError(
             f"cannot listen on {host}:{port}: {error.strerror}; choose another with --listen"

@@ -1,0 +1,1 @@
+"""What a monitor is asked to do, and every check of that."""

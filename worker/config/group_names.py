@@ -1,0 +1,56 @@
+"""The names of a group's topics and consumer groups."""
+
+import re
+from dataclasses import dataclass
+
+from worker.errors import UsageError
+
+# Kafka allows 249 characters; the rest is for our suffixes.
+_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,238}")
+
+
+def check_name(kind: str, name: str) -> None:
+    if not _TOPIC_NAME.fullmatch(name) or name in (".", ".."):
+        raise UsageError(
+            f"{name!r} cannot name a {kind}: use up to 238 letters, digits, '.', '_' and '-'"
+        )
+
+
+@dataclass(frozen=True)
+class Names:
+    """A group's own topics and consumer groups."""
+
+    group: str
+    output_topic: str | None = None
+
+    def __post_init__(self) -> None:
+        check_name("group", self.group)
+        check_name("topic", self.output_topic or self.group)
+
+    @property
+    def estimates(self) -> str:
+        return self.output_topic or f"{self.group}.estimates"
+
+    @property
+    def alerts(self) -> str:
+        return f"{self.group}.alerts"
+
+    @property
+    def rejects(self) -> str:
+        return f"{self.group}.rejects"
+
+    @property
+    def tallies(self) -> str:
+        return f"{self.group}.tallies"
+
+    @property
+    def state(self) -> str:
+        return f"{self.group}.state"
+
+    @property
+    def estimator_group(self) -> str:
+        return f"{self.group}.estimator"
+
+    @property
+    def topics(self) -> list[str]:
+        return [self.estimates, self.alerts, self.rejects, self.tallies, self.state]

@@ -1,0 +1,86 @@
+"""A monitor: all that one group of workers is asked to do."""
+
+from typing import Annotated
+
+from msgspec import Struct, structs
+
+from worker.config.discards import parse_discard
+from worker.config.durations import SECOND_MS, parse_length_ms
+from worker.config.gaps import Gaps, gather_gaps, parse_gap
+from worker.config.group_names import Names, check_name
+from worker.config.input_settings import InputSettings
+from worker.config.options import Option, parse_flag, parse_whole_number
+from worker.config.watch_settings import WatchSettings
+from worker.errors import UsageError
+
+DEFAULT_SHARDS = 4
+MOST_SHARDS = 1024
+
+
+class Secret(str):
+    def __repr__(self) -> str:
+        return "<hidden>"
+
+
+class Monitor(Struct, frozen=True, kw_only=True):
+    # fmt: off
+    topic: Annotated[str, Option(
+        "topic", "TOPIC", "The topic of observations. Required.", letter="t",
+    )] = ""
+    group: Annotated[str, Option(
+        "group", "GROUP",
+        "Workers with one group share the work and the counts. Default: theta.<topic>.", letter="g",
+    )] = ""
+    output_topic: Annotated[str | None, Option(
+        "output-topic", "TOPIC", "For estimates. Default: <group>.estimates.",
+    )] = None
+    exit_at_end: Annotated[bool, Option(
+        "exit-at-end", None, "Leave once all that the topic holds now is counted and published.",
+        parse_flag, letter="e",
+    )] = False
+    input_settings: InputSettings = InputSettings()
+    schema_registry: Annotated[str | None, Option(
+        "schema-registry", "URL", "For Avro and JSON in Confluent's wire format.", Secret,
+    )] = None
+    watch_settings: WatchSettings = WatchSettings()
+    emit_every_ms: Annotated[int, Option(
+        "emit-every", "LENGTH", "The least time between two estimates of a stream. Default: 1s.",
+        parse_length_ms,
+    )] = SECOND_MS
+    # None is what the group has, or DEFAULT_SHARDS for a new one.
+    shard_count: Annotated[int | None, Option(
+        "shards", "N",
+        f"How many workers can share a new group's streams. Default: {DEFAULT_SHARDS}.",
+        parse_whole_number,
+    )] = None
+    gaps: Annotated[Gaps, Option(
+        "accept-gap", "GAP",
+        "Go on without lost input, as named by the message that stopped the worker.",
+        parse_gap, gather_gaps,
+    )] = Gaps()
+    discards: Annotated[frozenset[str], Option(
+        "discard", "WHAT",
+        "Let this start drop stored history that it would otherwise keep: window=LENGTH, above, "
+        "below, forget-after=LENGTH or max-streams=N. Repeatable.",
+        parse_discard, frozenset,
+    )] = frozenset()
+    # fmt: on
+
+    def __post_init__(self) -> None:
+        if not self.topic:
+            raise UsageError("name the topic of observations with -t TOPIC (--topic)")
+        check_name("topic", self.topic)
+        if not self.group:
+            structs.force_setattr(self, "group", f"theta.{self.topic}")
+        if len({self.topic, *self.names.topics}) <= len(self.names.topics):
+            raise UsageError("the input, --output-topic and the group's own topics must all differ")
+        if self.shard_count is not None and not 1 <= self.shard_count <= MOST_SHARDS:
+            raise UsageError(f"--shards must be from 1 to {MOST_SHARDS}")
+
+    @property
+    def names(self) -> Names:
+        return Names(self.group, self.output_topic)
+
+    @property
+    def emit_every_s(self) -> float:
+        return self.emit_every_ms / SECOND_MS

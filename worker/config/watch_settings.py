@@ -1,0 +1,113 @@
+"""Windows, intervals, alerts and limits. The same settings serve topics and files."""
+
+from typing import Annotated, Literal, get_args
+
+from msgspec import Struct
+
+from worker.config.durations import DAY_MS, HOUR_MS, SECOND_MS, WEEK_MS, YEAR_MS, parse_length_ms
+from worker.config.options import Option, parse_share, parse_whole_number
+from worker.errors import UsageError
+
+TICK_MS = 100
+MOST_STREAMS = 100_000_000
+IntervalMethod = Literal["wilson", "clopper-pearson"]
+
+
+class Window(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    length_ms: int
+    # Nobody asked for it, so it gives way to a group's stored windows or to a file's own pace.
+    is_default: bool = False
+
+    def __post_init__(self) -> None:
+        if self.length_ms < SECOND_MS or self.length_ms % SECOND_MS:
+            raise UsageError(f"--window {self.name} must be a whole number of seconds, 1s or more")
+
+
+def parse_window(text: str) -> Window:
+    return Window(text.strip(), parse_length_ms(text))
+
+
+class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """These may change from one start of a group to the next."""
+
+    # fmt: off
+    windows: Annotated[tuple[Window, ...], Option(
+        "window", "LENGTH",
+        "A window to report; the first is the current θ. Repeatable. Default: 1h.",
+        parse_window, lambda windows: tuple(dict.fromkeys(windows)),
+    )] = (Window("1h", HOUR_MS, is_default=True),)
+    grace_ms: Annotated[int, Option(
+        "grace", "LENGTH",
+        "How far out of order records may come and still reach the detector. Default: 1s.",
+        parse_length_ms,
+    )] = SECOND_MS
+    confidence: Annotated[float, Option(
+        "confidence", "SHARE", "The level of intervals. Default: 95%.", parse_share,
+    )] = 0.95
+    interval_method: Annotated[IntervalMethod, Option(
+        "interval", "METHOD", "wilson or clopper-pearson. Default: wilson.",
+    )] = "wilson"
+    sensitivity: Annotated[float | None, Option(
+        "sensitivity", "SHARE", "The test's, for corrected prevalence.", parse_share,
+    )] = None
+    specificity: Annotated[float | None, Option(
+        "specificity", "SHARE", "The test's, for corrected prevalence.", parse_share,
+    )] = None
+    above: Annotated[float | None, Option(
+        "above", "SHARE", "Alert while the current θ is above this.", parse_share,
+    )] = None
+    below: Annotated[float | None, Option(
+        "below", "SHARE", "Alert while the current θ is below this.", parse_share,
+    )] = None
+    # None is the default budget: one a year, and no more than one in 1,000 steps.
+    false_alarm_every_ms: Annotated[int | None, Option(
+        "false-alarm-every", "LENGTH", "Each stream's budget of false shift alerts. Default: 1y.",
+        parse_length_ms,
+    )] = None
+    min_shift: Annotated[float, Option(
+        "min-shift", "SHARE", "The smallest relative change worth an alert. Default: 10%.",
+        parse_share,
+    )] = 0.1
+    season_ms: Annotated[int, Option(
+        "season", "LENGTH", "A cycle to allow for: 1d or 1w.", parse_length_ms,
+    )] = 0
+    max_streams: Annotated[int, Option(
+        "max-streams", "N", "Further streams count in 'overflow'. Default: 200000.",
+        parse_whole_number,
+    )] = 200_000
+    forget_after_ms: Annotated[int | None, Option(
+        "forget-after", "LENGTH", "Forget a stream that has been silent this long. Default: never.",
+        parse_length_ms,
+    )] = None
+    # fmt: on
+
+    def __post_init__(self) -> None:
+        inner_shares = {"confidence": self.confidence, "above": self.above, "below": self.below}
+        for name, share in inner_shares.items():
+            if share is not None and not 0 < share < 1:
+                raise UsageError(f"--{name} must be a share between 0 and 1, such as 0.05 or 5%")
+        shares = self.sensitivity or 0, self.specificity or 0, self.min_shift
+        if not all(0 <= share <= 1 for share in shares):
+            raise UsageError("--sensitivity, --specificity and --min-shift must be from 0 to 1")
+        if self.interval_method not in get_args(IntervalMethod):
+            raise UsageError(f"--interval is {' or '.join(get_args(IntervalMethod))}")
+        if not 1 <= self.max_streams <= MOST_STREAMS:
+            raise UsageError(f"--max-streams must be from 1 to {MOST_STREAMS:,}")
+        if (self.sensitivity is None) != (self.specificity is None):
+            raise UsageError("give --sensitivity and --specificity together")
+        if self.sensitivity is not None and self.sensitivity + (self.specificity or 0) <= 1:
+            raise UsageError(
+                "--sensitivity and --specificity must add up to more than 1, "
+                "or the test is no better than chance"
+            )
+        if self.above is not None and self.below is not None and self.below >= self.above:
+            raise UsageError("--below must be less than --above, or one of them always fires")
+        if self.season_ms not in (0, DAY_MS, WEEK_MS):
+            raise UsageError("--season is 1d or 1w")
+        if self.false_alarm_every_ms == 0 or self.forget_after_ms == 0:
+            raise UsageError("--false-alarm-every and --forget-after must be longer than 0")
+
+    @property
+    def false_alerts_per_stream_day(self) -> float:
+        return DAY_MS / (self.false_alarm_every_ms or YEAR_MS)

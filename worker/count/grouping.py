@@ -1,0 +1,81 @@
+"""Which stream each record belongs to."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from worker.count.reasons import Reason, Verdicts
+from worker.count.text_cache import as_texts
+from worker.count.values import label_of
+from worker.engine.stream_names import label_name, stream_name
+from worker.engine.tallies import ALL
+from worker.errors import UsageError
+from worker.kernels.arrays import Int32s
+from worker.kernels.byte_access import index, item
+from worker.kernels.jit import kernel
+from worker.kernels.texts import NESTED, REPEATED, Texts, TextTable, grown
+
+# Over twice the default limit on streams, so that those never have to be named again.
+_MOST_STREAMS = 450_000
+_MOST_BYTES = 96 << 20
+_NO_LABEL = {NESTED: Reason.NESTED_VALUE, REPEATED: Reason.REPEATED_FIELD}
+
+
+class Grouping:
+    """Numbers streams from 1; 0 is `all`. It only grows: replace it once it `is_full`."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        if len({label_name(field) for field in fields}) < len(fields):
+            raise UsageError("--by cannot have both @key and key: both are labelled 'key'")
+        self._fields = fields
+        self.names = TextTable()
+        self.names.intern(Texts.of([ALL]))
+        self._labels = [TextTable() for _ in fields]
+        # With several fields, the ids of a record's labels are interned in their turn.
+        self._combinations = self._labels[0] if len(fields) == 1 else TextTable()
+        # By combination: its stream, or minus the reason that it has none.
+        self._streams = np.empty(0, np.int32)
+
+    @property
+    def is_full(self) -> bool:
+        held_bytes = sum(table.text_bytes for table in (self.names, *self._labels))
+        return len(self._combinations) > _MOST_STREAMS or held_bytes > _MOST_BYTES
+
+    def streams(self, columns: Mapping[str, Texts], verdicts: Verdicts) -> Int32s:
+        known = len(self._combinations)
+        ids = [t.intern(columns[f]) for t, f in zip(self._labels, self._fields, strict=True)]
+        streams = ids[0] if len(ids) == 1 else self._combinations.intern(as_texts(np.stack(ids, 1)))
+        if len(self._combinations) > known:
+            self._name(slice(known, len(self._combinations)))
+        _to_streams(streams, self._streams, verdicts)
+        return streams
+
+    def _name(self, new: slice) -> None:
+        combinations = self._combinations.texts().take(new)
+        columns = [combinations]
+        if len(self._fields) > 1:
+            ids = combinations.packed().data.view(np.int32).reshape(-1, len(self._fields))
+            columns = [table.texts().take(ids[:, i]) for i, table in enumerate(self._labels)]
+        names, reasons = [], np.zeros(combinations.size, np.int32)
+        for i, labels in enumerate(zip(*map(_labels, columns), strict=True)):
+            readable = [label for label in labels if not isinstance(label, Reason)]
+            if len(readable) == len(labels):
+                names.append(stream_name(self._fields, readable).encode())
+            else:
+                names.append(ALL)
+                reasons[i] = next(label for label in labels if isinstance(label, Reason))
+        self._streams = grown(self._streams, new.stop)
+        self._streams[new] = self.names.intern(Texts.of(names)) - reasons
+
+
+def _labels(texts: Texts) -> list[str | Reason | None]:
+    pairs = zip(texts.to_list(), texts.lengths.tolist(), strict=True)
+    return [_NO_LABEL.get(length) or label_of(text) for text, length in pairs]
+
+
+@kernel()
+def _to_streams(ids: Int32s, streams: Int32s, verdicts: Verdicts) -> None:
+    for i in range(len(ids)):
+        stream = ids[i] = streams[index(item(ids, i))]
+        if stream < 0 and not verdicts[i]:
+            verdicts[i] = -stream

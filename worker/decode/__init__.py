@@ -1,0 +1,1 @@
+"""Record values to columns of text."""

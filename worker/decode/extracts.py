@@ -1,0 +1,67 @@
+"""The columns that the JSON and Avro kernels fill, a record at a time.
+
+A field's name matches whatever its ASCII letter case and its padding, but an exact match wins.
+A set of fields is a mask, with bit i for field i.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from worker.kernels.arrays import Bytes, Int32s, Ints
+from worker.kernels.byte_access import index, inlined
+from worker.kernels.texts import MISSING, REPEATED, Texts
+
+
+class Paths(NamedTuple):
+    """The wanted fields' dotted paths, laid out for matching a key against all of them at once."""
+
+    # By field and position, with a word of zeros after each.
+    letters: Bytes
+    # By position: the fields with a dot there, and those that end there.
+    dots: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, fields: Sequence[str]) -> "Paths":
+        names = [field.encode(errors="surrogateescape") for field in fields]
+        width = max(map(len, names)) + 8
+        paths = cls(np.zeros((len(names), width), np.uint8), *np.zeros((2, width), np.int64))
+        for field, name in enumerate(names):
+            paths.letters[field, : len(name)] = list(name)
+            paths.dots[paths.letters[field] == ord(".")] |= 1 << field
+            paths.ends[len(name)] |= 1 << field
+        return paths
+
+
+class Extracts:
+    """Starts and lengths by field and record, and the data that they point into."""
+
+    def __init__(self, field_count: int, size: int, data_bytes: int) -> None:
+        self.starts = np.zeros((field_count, size), np.int32)
+        self.lengths = np.full((field_count, size), MISSING, np.int32)
+        self.data = np.empty(data_bytes, np.uint8)
+        self.used_bytes = 0
+
+    def column(self, field: int) -> Texts:
+        return Texts(self.data, self.starts[field], self.lengths[field])
+
+
+@inlined
+def store(
+    starts: Int32s, lengths: Int32s, record: int, start: int, length: int,
+    fields: int, loose: int, exact_so_far: int,
+) -> int:  # fmt: skip
+    """Gives a span to `fields`, of which `loose` matched inexactly. Returns the new exact set."""
+    field = 0
+    while fields >> field:
+        if fields >> field & 1:
+            cell = index(field), index(record)
+            is_exact, was_exact = ~loose >> field & 1, exact_so_far >> field & 1
+            if is_exact > was_exact or lengths[cell] == MISSING:
+                starts[cell], lengths[cell] = start, length
+            elif is_exact == was_exact:
+                lengths[cell] = REPEATED
+        field += 1
+    return exact_so_far | fields & ~loose

@@ -1,0 +1,1 @@
+"""Alerts: closed ticks through each stream's detector and thresholds."""

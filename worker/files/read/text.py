@@ -1,0 +1,223 @@
+"""Text files: CSV and its kin, plain lists and JSON Lines."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from worker.count.reasons import MAX_RECORD_BYTES
+from worker.errors import UsageError
+from worker.files.read.batch import MAX_COLUMNS, Batch, Flaw
+from worker.files.read.dialect import SEPARATORS, Hints, Layout, Row, find_layout, folded
+from worker.files.read.source import Source
+from worker.files.read.splitter import (
+    BREAKS,
+    END,
+    LINE,
+    NONE,
+    OPEN_QUOTE,
+    START,
+    WIDTH,
+    Dialect,
+    split,
+    undouble,
+)
+from worker.kernels.arrays import Ints
+from worker.kernels.texts import Texts
+
+BATCH_ROWS = 1 << 16
+BATCH_CELLS = 1 << 20
+SAMPLE_ROWS = 200
+SAMPLE_CELLS = 50_000
+_QUOTE = ord('"')
+_TOTALS = {"total", "totals", "grand total", "sum"}
+_JSON_DOCUMENT = re.compile(r"\s*(?:[\[{] *\n|\[\s*\{|\[[^\n]*\]\s*\Z)")
+_JSON_LINE = re.compile(r'^\s?[ \t]*\{[ \t]*["}]', re.MULTILINE)
+
+
+class _Split(NamedTuple):
+    """Some rows of `text`. `rows` is the splitter's matrix."""
+
+    text: bytes
+    rows: Ints
+    cells: list[Texts]
+    ends_file: bool
+
+    def bytes_of(self, row: int) -> bytes:
+        return self.text[self.rows[START, row] : self.rows[END, row]]
+
+
+class TextFile:
+    unit = "line"
+
+    def __init__(self, source: Source, hints: Hints) -> None:
+        self.name, self._source, self._encoding = source.name, source, hints.encoding
+        self.notes: list[str] = []
+        pieces = source.pieces(hints.encoding, MAX_RECORD_BYTES)
+        # One long line must not be all that the layout is judged by.
+        opening = [next(pieces)]
+        if not opening[0][1] and opening[0][0].count(b"\n") < SAMPLE_ROWS:
+            opening.append(next(pieces))
+        self._pieces = itertools.chain(opening, pieces)
+        head = b"".join(piece for piece, _ in opening)
+        if 4 * head[:4096].count(0) > len(head[:4096]):
+            raise source.not_text(hints.encoding)
+        self.is_json = _is_json_lines(head.decode(errors="replace").replace("\r", ""), self.name)
+        if self.is_json:
+            self._layout = Layout("", [""], False, 1)
+        else:
+            samples = {each: self._sample(head, each) for each in SEPARATORS}
+            self._layout = find_layout(samples, hints)
+            self._note_layout(samples[self._layout.separator])
+        self.fields = self._layout.fields
+        self.header_line = self._layout.first_line * self._layout.has_header
+
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        separator, fields, has_header, first_line = self._layout
+        marks = (NONE, NONE) if self.is_json else (ord(separator), _QUOTE)
+        dialect = Dialect(*marks, len(fields) * (not self.is_json), MAX_RECORD_BYTES)
+        header, swallowing = b"", False
+        for part in self._split(self._pieces, dialect, columns, first_line):
+            if has_header and not header:
+                header = part.bytes_of(0)
+                cells = [column.take(slice(1, None)) for column in part.cells]
+                part = part._replace(rows=part.rows[:, 1:], cells=cells)
+            flaws = np.zeros(part.rows.shape[1], np.uint8)
+            sizes = part.rows[END] - part.rows[START]
+            flaws[part.rows[WIDTH] != len(fields)] = Flaw.CELL_COUNT
+            if flaws.any():
+                flaws[part.rows[WIDTH] == OPEN_QUOTE] = Flaw.OPEN_QUOTE
+            flaws[sizes > MAX_RECORD_BYTES] = Flaw.TOO_LARGE
+            if header:
+                flaws[_rows_equal_to(header, part, sizes)] = Flaw.REPEATED_HEADER
+            if part.ends_file and len(fields) > 1 and _ends_with_totals(part, separator):
+                flaws[-1] = Flaw.TOTALS_ROW
+            swallowing = swallowing or self._note_swallowed_rows(part, dialect)
+            yield Batch(
+                part.rows[LINE],
+                flaws,
+                part.cells,
+                lambda row, part=part: part.bytes_of(row).decode(),  # type: ignore[misc]
+                self._source.share_read(),
+            )
+
+    def _split(
+        self,
+        pieces: Iterator[tuple[bytes, bool]],
+        dialect: Dialect,
+        columns: Sequence[int],
+        first_line: int = 1,
+        max_rows: int = BATCH_ROWS,
+    ) -> Iterator[_Split]:
+        slots = np.full(max(columns, default=0) + 1, -1, np.int32)
+        slots[list(columns)] = range(len(columns))
+        capacity = min(max_rows, BATCH_CELLS // max(len(columns), 1))
+        unfinished, line = b"", 1
+        for piece, last in pieces:
+            text, at = unfinished + piece, 0
+            self._check_encoding(text, line)
+            while line < first_line and at < len(text):
+                at, line = text.index(b"\n", at) + 1, line + 1
+            count = capacity
+            while count == capacity and at < len(text):
+                data = np.frombuffer(text, np.uint8)
+                starts, lengths = np.empty((2, len(columns), capacity), np.int32)
+                rows = np.empty((5, capacity), np.int64)
+                count, at, line, doubled = split(
+                    data, at, line, last, dialect, slots, starts, lengths, rows
+                )
+                if doubled:
+                    data = data.copy()
+                    undouble(data, dialect.quote, slots, starts, lengths, rows[WIDTH, :count])
+                if count:
+                    spans = zip(starts[:, :count], lengths[:, :count], strict=True)
+                    cells = [Texts(data, *span) for span in spans]
+                    yield _Split(text, rows[:, :count], cells, last and at == len(text))
+            unfinished = text[at:]
+
+    def _check_encoding(self, text: bytes, line: int) -> None:
+        try:
+            if not text.isascii():
+                text.decode()
+        except UnicodeDecodeError as error:
+            line += text.count(b"\n", 0, error.start)
+            raise self._source.not_text(self._encoding, f" at line {line}") from None
+
+    def _sample(self, head: bytes, separator: str) -> list[Row]:
+        lines = head.split(b"\n", 2 * SAMPLE_ROWS)[:-1]
+        widest = max((line.count(ord(separator)) for line in lines), default=0) + 1
+        # A row may have line breaks in it, and so more cells than any one line.
+        columns = range(min(2 * widest + 16, MAX_COLUMNS))
+        dialect = Dialect(ord(separator), _QUOTE, 0, MAX_RECORD_BYTES)
+        rows: list[Row] = []
+        budget = SAMPLE_CELLS
+        for part in self._split(iter([(head, True)]), dialect, columns, max_rows=SAMPLE_ROWS):
+            for row, (line, start, end, width, _) in enumerate(part.rows.T.tolist()):
+                if width > MAX_COLUMNS and not rows and end - start <= MAX_RECORD_BYTES:
+                    raise UsageError(f"{self.name} has more than {MAX_COLUMNS:,} columns")
+                if 0 < width <= len(columns) and end - start <= MAX_RECORD_BYTES:
+                    cells = [column.at(row).decode().strip() for column in part.cells[:width]]
+                    rows.append(Row(line, cells))
+                    budget -= width
+                else:
+                    rows.append(Row(line, []))
+                if budget < 0 and len(rows) > 5:
+                    break
+            break
+        return rows
+
+    def _note_layout(self, sample: Sequence[Row]) -> None:
+        line = self._layout.first_line
+        if sample and sample[0].line < line:
+            self.notes.append(f"the table starts at line {line}; what is above it is not read")
+
+    def _note_swallowed_rows(self, part: _Split, dialect: Dialect) -> bool:
+        """Two stray quotes make one valid cell of the rows between them. Nothing can tell that
+        from a cell that is meant so, except its author."""
+        if not part.rows[BREAKS].any():
+            return False
+        lines, starts, ends, _, breaks = part.rows[:, part.rows[BREAKS] > 0]
+        text = np.frombuffer(part.text, np.uint8)
+        empty_lines = (text[1:] == ord("\n")) & (text[:-1] == ord("\n"))
+        separators, empties = (
+            np.diff(np.flatnonzero(found).searchsorted([starts, ends]), axis=0)[0]
+            for found in (text == dialect.separator, empty_lines)
+        )
+        suspects = np.flatnonzero(separators >= (breaks + 1 - empties) * (dialect.width - 1))
+        for line, more in zip(lines[suspects[:1]], breaks[suspects[:1]], strict=True):
+            self.notes.append(
+                f"lines {line} to {line + more} look like separate rows, but quotes make them "
+                "one row, and they are read as one; remove the quotes if they are stray"
+            )
+        return bool(len(suspects))
+
+
+def _is_json_lines(head: str, name: str) -> bool:
+    if _JSON_DOCUMENT.match(head):
+        raise UsageError(
+            f"{name} is a JSON document, not JSON Lines: put each record on a line of its own, "
+            "as `jq -c '.[]'` does for a list and `jq -c .` for indented objects"
+        )
+    lines = [line for line in head[: 1 << 20].split("\n", SAMPLE_ROWS)[:-1] if line.strip()]
+    objects = sum(bool(_JSON_LINE.match(line)) for line in lines)
+    return bool(_JSON_LINE.match(head.lstrip())) or 0 < len(lines) <= 2 * objects
+
+
+def _rows_equal_to(header: bytes, part: _Split, sizes: Ints) -> Ints:
+    text, rows = np.frombuffer(part.text, np.uint8), np.flatnonzero(sizes == len(header))
+    for at, byte in enumerate(header):
+        if not len(rows):
+            break
+        rows = rows[text[part.rows[START][rows] + at] == byte]
+    return rows
+
+
+def _ends_with_totals(part: _Split, separator: str) -> bool:
+    """Whether the last row alone begins with a word such as Total."""
+    first_cells = [
+        folded(part.bytes_of(row).decode().lstrip(separator).split(separator)[0].strip('": '))
+        for row in range(part.rows.shape[1])[-SAMPLE_ROWS:]
+    ]
+    return len(first_cells) > 1 and first_cells[-1] in _TOTALS - set(first_cells[:-1])

@@ -1,1 +1,0 @@
-"""Bytes and rows to columns; the encodings of results and state."""

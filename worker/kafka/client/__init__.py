@@ -1,0 +1,1 @@
+"""Reading, writing and administering, each call with a deadline."""

@@ -1,0 +1,73 @@
+"""A stage's place in its consumer group. It only says what we own; a Reader does the fetching."""
+
+import time
+from typing import Any, NamedTuple
+
+from kafka import KafkaConsumer
+
+from worker.kafka.client.connection import Connection
+from worker.kafka.client.failures import Rebalance, RetriableFailure
+from worker.kafka.client.reader import KeepAlive
+from worker.kafka.patches import internals
+
+_MAX_POLL_INTERVAL_S = 60
+_NO_COORDINATOR_LIMIT_S = 5.0
+
+
+class Assignment(NamedTuple):
+    """What one generation of the group gave us. Brokers refuse its commits once it has passed."""
+
+    partitions: list[int]
+    member: Any
+
+
+class Membership:
+    def __init__(self, connection: Connection, group: str, topic: str) -> None:
+        tunable = connection.config(
+            "consumer",
+            # The least that brokers allow by default: a dead worker's share waits this long.
+            session_timeout_ms=6000,
+            heartbeat_interval_ms=1000,
+            max_poll_interval_ms=_MAX_POLL_INTERVAL_S * 1000,
+            request_timeout_ms=10_000,
+            reconnect_backoff_max_ms=2000,
+            # Added partitions are noticed this soon.
+            metadata_max_age_ms=5000,
+        )
+        fixed = {"enable_auto_commit": False, "allow_auto_create_topics": False}
+        self._consumer = KafkaConsumer(
+            topic, **tunable | fixed, group_id=group, metrics_enabled=False
+        )
+        self._coordinator_seen_at_s = time.monotonic()
+
+    def close(self) -> None:
+        """Leaves the group, so that the others take over at once."""
+        self._consumer.close(autocommit=False, timeout_ms=2000)
+
+    def join(self, keep_alive: KeepAlive) -> Assignment:
+        """Blocks until every member has joined, or has been given up on."""
+        self._coordinator_seen_at_s = time.monotonic()
+        joining = internals.start_joining(self._consumer, _MAX_POLL_INTERVAL_S + 15)
+        while not joining.is_done:
+            keep_alive()
+            self._require_coordinator()
+            time.sleep(0.02)
+        if joining.failed():
+            raise joining.exception
+        member = self._consumer.group_metadata()
+        # An evicted member's generation is -1, which brokers would accept with no fencing.
+        if not joining.value or member.generation_id < 1 or not member.member_id:
+            raise RetriableFailure("the group did not settle")
+        return Assignment(sorted(each.partition for each in self._consumer.assignment()), member)
+
+    def check(self) -> None:
+        """Never blocks. Raises Rebalance once the last tenure is ending or has ended."""
+        if internals.must_rejoin(self._consumer):
+            raise Rebalance
+        self._require_coordinator()
+
+    def _require_coordinator(self) -> None:
+        if internals.has_coordinator(self._consumer):
+            self._coordinator_seen_at_s = time.monotonic()
+        elif time.monotonic() - self._coordinator_seen_at_s > _NO_COORDINATOR_LIMIT_S:
+            raise RetriableFailure("the group's coordinator cannot be reached")

@@ -1,0 +1,152 @@
+"""Reads committed records as raw batches. It joins no group, and is told every position."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from typing import Any, NamedTuple
+
+from kafka import KafkaConsumer, TopicPartition
+
+from worker.kafka.client.connection import Connection
+from worker.kafka.client.failures import RetriableFailure
+from worker.kafka.patches import internals
+from worker.kafka.wire.batches import Batches, index_batches
+
+KeepAlive = Callable[[], None]
+"""Called between waits. It shows that the loop is alive, and raises if the work must end."""
+
+# A healthy broker answers every fetch within its wait, if only with nothing.
+_SILENCE_LIMIT_S = 6.0
+# Longer than a cluster takes to give a dead broker's partitions to another.
+_PARTITION_SILENCE_LIMIT_S = 20.0
+_POLL_S = 0.25
+
+
+class Record(NamedTuple):
+    offset: int
+    key: bytes
+    # Empty for a tombstone.
+    value: bytes
+
+
+class Fetch(NamedTuple):
+    partition: TopicPartition
+    offset: int
+    batches: Batches
+    stable_end: int
+    asked_at_ms: int
+
+    @property
+    def next_offset(self) -> int:
+        return self.batches.next_offset
+
+    @property
+    def has_records(self) -> bool:
+        return self.next_offset > self.offset
+
+    @property
+    def lag_records(self) -> int:
+        return max(self.stable_end - self.next_offset, 0)
+
+    def records(self) -> Iterator[Record]:
+        """An object for each record: for our own topics, whose records are few and large."""
+        for piece in self.batches.records():
+            for index, offset in enumerate(piece.offsets.tolist()):
+                yield Record(offset, piece.keys.at(index), piece.values.at(index))
+
+
+class Reader:
+    def __init__(
+        self,
+        connection: Connection,
+        wait_ms: int = 2000,
+        gaps_of: Callable[[TopicPartition], Sequence[tuple[int, int]]] = lambda _: (),
+    ) -> None:
+        """`wait_ms` is how long a broker holds a fetch that it has nothing for. Records come
+        at once whatever it is, and each empty answer costs a millisecond or two.
+        """
+        tunable = connection.config("consumer", request_timeout_ms=10_000)
+        self._consumer = KafkaConsumer(
+            **tunable
+            | {
+                "enable_auto_commit": False,
+                "isolation_level": "read_committed",
+                # Any other choice hides lost records.
+                "auto_offset_reset": "none",
+                "allow_auto_create_topics": False,
+                # Sessions leave out unchanged partitions, and we must hear that one is empty.
+                "enable_incremental_fetch_sessions": False,
+                "fetch_max_wait_ms": wait_ms,
+                "max_poll_records": 1_000_000,
+                "metrics_enabled": False,
+            }
+        )
+        self._gaps_of = gaps_of
+        self._held_back: Set[TopicPartition] = frozenset()
+        # Silence is measured in time spent polling, since a caller may be long away.
+        self._polled_s = self._answered_at_s = 0.0
+        self._partition_answered_at_s: dict[TopicPartition, float] = {}
+        internals.yield_whole_fetches(self._consumer, self._unpack)
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=1000)
+
+    def start_at(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """Read just these partitions from now on."""
+        self._consumer.assign(list(offsets))
+        self._partition_answered_at_s = dict.fromkeys(offsets, self._polled_s)
+        for partition, offset in offsets.items():
+            self._consumer.seek(partition, offset)
+
+    def set_wait(self, wait_ms: int) -> None:
+        internals.set_fetch_wait(self._consumer, wait_ms)
+
+    def hold_back(self, partitions: Set[TopicPartition]) -> None:
+        """Fetch nothing of these, and all others again."""
+        self._consumer.resume(*self._held_back - partitions)
+        self._consumer.pause(*partitions)
+        self._held_back = partitions
+
+    def poll(self, timeout_s: float = _POLL_S) -> list[Fetch]:
+        """Blocks until a broker answers, or for `timeout_s`.
+
+        Raises Setback once none has answered for some seconds, or none for one partition, and
+        OffsetOutOfRangeError where a position is no longer in its partition.
+        """
+        started_s = time.monotonic()
+        answers: dict[Any, list[Fetch]] = self._consumer.poll(timeout_ms=timeout_s * 1000)
+        self._polled_s += min(time.monotonic() - started_s, timeout_s)
+        self._require_answers(answers.keys())
+        return [fetch for fetches in answers.values() for fetch in fetches]
+
+    def read(
+        self, partition: TopicPartition, start: int, end: int, keep_alive: KeepAlive
+    ) -> Iterator[Record]:
+        """The committed records from `start` up to `end`. Waits for open transactions there."""
+        if start < end:
+            self.start_at({partition: start})
+        while start < end:
+            keep_alive()
+            for fetch in self.poll():
+                yield from (record for record in fetch.records() if record.offset < end)
+                if not fetch.has_records:
+                    time.sleep(0.05)
+                start = fetch.next_offset
+
+    def _require_answers(self, answered: Set[TopicPartition]) -> None:
+        now_s, answered_at_s = self._polled_s, self._partition_answered_at_s
+        if answered:
+            self._answered_at_s = now_s
+        elif now_s - self._answered_at_s > _SILENCE_LIMIT_S:
+            raise RetriableFailure(f"no broker has answered for {_SILENCE_LIMIT_S:.0f} s")
+        # Or a partition with no leader would look like one with no lag, while it held up alerts.
+        answered_at_s |= dict.fromkeys(answered | self._held_back, now_s)
+        quietest = min(answered_at_s, key=answered_at_s.__getitem__)
+        if now_s - answered_at_s[quietest] > _PARTITION_SILENCE_LIMIT_S:
+            raise RetriableFailure(
+                f"no broker answers for partition {quietest.partition} of {quietest.topic}"
+            )
+
+    def _unpack(self, raw: internals.RawFetch) -> tuple[Fetch, int, int]:
+        batches = index_batches(raw.data, raw.offset, raw.aborted, self._gaps_of(raw.partition))
+        fetch = Fetch(raw.partition, raw.offset, batches, raw.stable_end, raw.asked_at_ms)
+        return fetch, batches.next_offset, batches.leader_epoch

@@ -1,0 +1,1 @@
+"""Client properties, TLS and logins."""

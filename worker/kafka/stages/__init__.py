@@ -1,0 +1,1 @@
+"""The two stages, and the life that they share."""

@@ -1,0 +1,1 @@
+"""The count stage: input records to tallies."""

@@ -1,0 +1,245 @@
+"""The count stage: reduces its input partitions to tallies, and commits those with its rejects.
+
+It keeps no state of its own. It follows shard 0's tallies for the ledger, which says where to
+resume and how far in event time the other workers have come.
+"""
+
+import logging
+import time
+from contextlib import closing
+
+from kafka import TopicPartition
+
+from worker.count.reasons import count_reasons
+from worker.count.tallier import Tallied
+from worker.decode.records import RecordReader
+from worker.decode.registry.client import Registry, RegistryDown
+from worker.errors import ThetaError
+from worker.kafka.client.failures import Rebalance, Stopping
+from worker.kafka.client.reader import Fetch, Reader
+from worker.kafka.client.writer import Outgoing
+from worker.kafka.stages.count import resume
+from worker.kafka.stages.count.intake import Intake
+from worker.kafka.stages.count.positions import Position, too_far_ahead
+from worker.kafka.stages.count.readability import Readability
+from worker.kafka.stages.stage import Context, Stage, StageRun, wall_ms
+from worker.kafka.wire.batches import CorruptBatch, Records
+from worker.shards.ledger import Ledger, Statement, added_up
+from worker.storage import blocks
+
+log = logging.getLogger(__name__)
+
+_COMMIT_EVERY_S, _BACKLOG_COMMIT_EVERY_S = 0.25, 1.0
+# Fetching as fast as single records come would cost more than counting them.
+_GATHER_S = 0.05
+_REFETCH_S = 0.02
+# Ticks close on fresh word that a partition is still empty; with none open, that can wait.
+_FETCH_WAIT_MS, _PAUSED_FETCH_WAIT_MS = 250, 900
+_REGISTRY_RETRY_S = 1.0
+
+
+class CountStage(Stage):
+    def __init__(self, context: Context) -> None:
+        monitor = context.monitor
+        super().__init__(
+            context, "count", monitor.group, monitor.topic, context.worker_status.count
+        )
+        self._registry = Registry(monitor.schema_registry) if monitor.schema_registry else None
+
+    def run(self) -> None:
+        try:
+            super().run()
+        finally:
+            self.context.count_has_ended.set()
+
+    def work(self, run: StageRun) -> None:
+        monitor = self.context.monitor
+        with run.restorer() as restorer:
+            ledger, tallies_offset = restorer.ledger(as_owner=bool(run.partitions))
+        resume.require_no_forgotten_past(run.admin, ledger, monitor)
+        resume.require_same_meaning(ledger, monitor, run.group_topics)
+        log.info("count stage: partitions %s of %s", run.partitions, monitor.topic)
+        _Loop(run, ledger, RecordReader(monitor.input_settings, self._registry)).run(tallies_offset)
+
+
+class _Loop:
+    def __init__(self, run: StageRun, ledger: Ledger, records: RecordReader) -> None:
+        self._run, self._ledger, self._records = run, ledger, records
+        self._monitor, self._worker_status = run.context.monitor, run.context.worker_status
+        self._readability = Readability(records.advice)
+        self._intake = Intake(run.group_topics.rejects)
+        self._committed_at_s = 0.0
+        self._is_holding_back = self._has_committed_records = False
+        starts = resume.resume_offsets(
+            run.admin, ledger, self._monitor, run.group_topics, run.partitions
+        )
+        self._positions = {
+            TopicPartition(self._monitor.topic, number): Position(
+                number, expected, start, wall_ms()
+            )
+            for number, (expected, start) in starts.items()
+        }
+
+    def run(self, tallies_offset: int) -> None:
+        run, monitor = self._run, self._monitor
+        reader = Reader(
+            run.context.connection,
+            gaps_of=lambda p: (
+                monitor.gaps.of_partition(p.partition) if p in self._positions else ()
+            ),
+        )
+        run.exits.enter_context(closing(reader))
+        reader.start_at(
+            {partition: position.offset for partition, position in self._positions.items()}
+            | {TopicPartition(monitor.names.tallies, 0): tallies_offset}
+        )
+        run.start_running()
+        try:
+            while True:
+                run.keep_alive()
+                self._turn(reader)
+        except (Stopping, Rebalance):
+            if any(each.offset != each.committed_offset for each in self._positions.values()):
+                self._commit()
+            raise
+
+    def _turn(self, reader: Reader) -> None:
+        run, clock = self._run, self._ledger.clock
+        reader.set_wait(_PAUSED_FETCH_WAIT_MS if clock.paused else _FETCH_WAIT_MS)
+        fetches = reader.poll(self._wait_s())
+        if not self._intake.records and any(
+            each.partition in self._positions and each.has_records for each in fetches
+        ):
+            # That fetch left before the last commit. What came meanwhile belongs in this one.
+            fetches += reader.poll(_REFETCH_S)
+        for fetch in fetches:
+            if fetch.partition in self._positions:
+                self._count(fetch)
+            else:
+                self._follow_ledger(fetch)
+        run.stage_status.lag_records = {
+            p.partition: p.lag_records for p in self._positions.values()
+        }
+        if self._wait_s() == 0:
+            self._commit()
+        elif self._intake.records and self._is_caught_up():
+            time.sleep(min(self._wait_s(), _GATHER_S))
+        ahead = too_far_ahead(self._positions.values(), clock)
+        if ahead or self._is_holding_back:
+            reader.hold_back({TopicPartition(self._monitor.topic, number) for number in ahead})
+        self._is_holding_back = bool(ahead)
+        if run.has_counted_to_end(self._ledger):
+            run.note_finished()
+
+    def _is_caught_up(self) -> bool:
+        return not any(position.lag_records for position in self._positions.values())
+
+    def _wait_s(self) -> float:
+        """How long until a commit is due, or until it is worth looking again."""
+        now_ms, clock = wall_ms(), self._ledger.clock
+        if not any(position.has_news(clock, now_ms) for position in self._positions.values()):
+            return _BACKLOG_COMMIT_EVERY_S
+        if not self._intake.records or self._is_holding_back:
+            every_s = _COMMIT_EVERY_S
+        elif self._is_caught_up():
+            every_s = min(self._monitor.emit_every_s, _COMMIT_EVERY_S)
+        else:
+            every_s = min(self._monitor.emit_every_s, _BACKLOG_COMMIT_EVERY_S)
+        return max(self._committed_at_s + every_s - time.monotonic(), 0.0)
+
+    def _follow_ledger(self, fetch: Fetch) -> None:
+        for record in fetch.records():
+            if statement := blocks.decode_statement(record.value):
+                self._ledger.enter(statement)
+
+    def _count(self, fetch: Fetch) -> None:
+        position = self._positions[fetch.partition]
+        try:
+            for records in fetch.batches.records():
+                self._count_piece(records, fetch.partition, position)
+                position.lag_records = max(fetch.stable_end - position.offset, 0)
+                # Within a fetch too, as one of nothing but rejects would not fit a transaction.
+                if self._intake.is_full:
+                    self._commit()
+        except CorruptBatch as error:
+            gap = f"{position.partition}:{error.first_offset}-{error.last_offset}"
+            raise ThetaError(
+                f"partition {position.partition} of {self._monitor.topic}: {error}. "
+                f"Go on without its records with --accept-gap {gap}"
+            ) from None
+        position.finish(fetch)
+
+    def _count_piece(self, records: Records, source: TopicPartition, position: Position) -> None:
+        rows_before = self._records.tallier.pending_rows
+        tallied = self._tally(records)
+        rows = max(self._records.tallier.pending_rows - rows_before, 0)
+        reasons = count_reasons(tallied.verdicts)
+        self._readability.note(records, tallied.verdicts, reasons)
+        self._intake.add(source, records, tallied, reasons, rows)
+        position.advance(int(records.offsets[-1]) + 1, tallied.newest_ms, rows, wall_ms())
+
+    def _tally(self, records: Records) -> Tallied:
+        """Waits for as long as the schema registry is down: its records are not at fault."""
+        stage_status = self._run.stage_status
+        while True:
+            try:
+                tallied = self._records.add(
+                    records.keys, records.values, records.timestamps_ms, wall_ms()
+                )
+            except RegistryDown as error:
+                if stage_status.phase != "waiting":
+                    log.warning("%s; waiting for it", error)
+                stage_status.phase, stage_status.trouble = "waiting", str(error)
+                self._run.context.stop.wait(_REGISTRY_RETRY_S)
+                self._run.keep_alive()
+            else:
+                self._run.start_running()
+                return tallied
+
+    def _may_commit(self) -> bool:
+        """A new group first takes a look at each partition, and sees that it can read them."""
+        if self._ledger.started or self._has_committed_records:
+            self._readability.watch()
+            return True
+        position = self._positions.values()
+        if not (self._intake.is_full or all(each.asked_at_ms for each in position)):
+            return False
+        has_seen_all = self._monitor.exit_at_end and self._is_caught_up()
+        return self._readability.allows_first_commit(has_seen_all)
+
+    def _commit(self) -> None:
+        run, monitor, worker_status, intake = (
+            self._run,
+            self._monitor,
+            self._worker_status,
+            self._intake,
+        )
+        self._committed_at_s = time.monotonic()
+        if not self._may_commit():
+            return
+        run.require_same_input()
+        resume.require_same_meaning(self._ledger, monitor, run.group_topics)
+        now_ms = wall_ms()
+        spans, reports = zip(*(p.close_span(now_ms) for p in self._positions.values()), strict=True)
+        statement = Statement(
+            identity=run.group_topics.identity,
+            partition_count=run.group_topics.source.partition_count,
+            sent_at_ms=now_ms,
+            newest_ms=intake.newest_ms,
+            spans=spans,
+            reports=reports,
+            rejected=dict(intake.rejected),
+            skipped=dict(intake.skipped),
+            replaces_topic_id=resume.replaced_topic_id(self._ledger, monitor, run.group_topics),
+        )
+        tallies = [
+            Outgoing(monitor.names.tallies, shard, None, block)
+            for shard, block in blocks.encode_for_shards(statement, self._records.tallier.take())
+        ]
+        offsets = {partition: each.offset for partition, each in self._positions.items()}
+        run.commit(tallies + intake.rejects.outgoing(), offsets)
+        self._has_committed_records |= intake.records > 0
+        worker_status.records += intake.records
+        worker_status.rejected = added_up(dict(worker_status.rejected), intake.rejected)
+        worker_status.skipped = added_up(dict(worker_status.skipped), intake.skipped)
+        self._intake = Intake(run.group_topics.rejects)

@@ -1,0 +1,84 @@
+"""How far the count stage has come in one input partition, in offsets and in event time."""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from worker.engine.tallies import NEVER_MS
+from worker.kafka.client.reader import Fetch
+from worker.shards.ledger import Span
+from worker.shards.watermarks import Clock, Report
+
+_QUIET_MS = 700
+# An answer older than this says nothing of the partition now.
+_STALE_MS = 3000
+# Over all partitions: the tallies that may wait in the shards for the slowest one.
+_MAX_OPEN_ROWS = 1_000_000
+
+
+@dataclass
+class Position:
+    partition: int
+    committed_offset: int
+    offset: int
+    # When an observation last moved, or could have moved, the clock.
+    observed_at_ms: int
+    newest_ms: int = NEVER_MS
+    asked_at_ms: int = 0
+    lag_records: int = 0
+    uncommitted_rows: int = 0
+    reported_idle: bool | None = None
+    # (newest time, rows) of the commits whose ticks are still open.
+    _open: deque[tuple[int, int]] = field(default_factory=deque)
+    _open_rows: int = 0
+
+    def advance(self, offset: int, newest_ms: int, rows: int, now_ms: int) -> None:
+        self.offset = offset
+        self.uncommitted_rows += rows
+        if newest_ms != NEVER_MS:
+            self.newest_ms, self.observed_at_ms = max(self.newest_ms, newest_ms), now_ms
+
+    def finish(self, fetch: Fetch) -> None:
+        self.offset, self.lag_records = fetch.next_offset, fetch.lag_records
+        self.asked_at_ms = fetch.asked_at_ms
+
+    def is_idle(self, now_ms: int) -> bool:
+        return (
+            self.lag_records == 0
+            and self.asked_at_ms >= self.observed_at_ms + _QUIET_MS
+            and self.asked_at_ms >= now_ms - _STALE_MS
+        )
+
+    def has_news(self, clock: Clock, now_ms: int) -> bool:
+        """Whether the shards lack something: records, a change in idleness, or a fresh word that
+        the partition is still empty, without which their ticks cannot close."""
+        idle = self.is_idle(now_ms)
+        if self.offset != self.committed_offset or idle != self.reported_idle:
+            return True
+        known = clock.partitions[self.partition : self.partition + 1]
+        return idle and any(each.watermark_ms < clock.newest_ms for each in known)
+
+    def close_span(self, now_ms: int) -> tuple[Span, Report]:
+        """What a commit says of this partition. From here on it is taken as committed."""
+        span = Span(self.partition, self.committed_offset, self.offset)
+        self.committed_offset, self.reported_idle = self.offset, self.is_idle(now_ms)
+        if self.uncommitted_rows:
+            self._open.append((self.newest_ms, self.uncommitted_rows))
+            self._open_rows += self.uncommitted_rows
+            self.uncommitted_rows = 0
+        return span, Report(self.partition, self.newest_ms, self.reported_idle, self.asked_at_ms)
+
+    def open_rows(self, watermark_ms: int) -> int:
+        """Zero for the slowest partition, so holding others back cannot stop the clock."""
+        while self._open and self._open[0][0] <= watermark_ms:
+            self._open_rows -= self._open.popleft()[1]
+        return self._open_rows
+
+
+def too_far_ahead(partitions: Collection[Position], clock: Clock) -> set[int]:
+    """Those with more than their share of open ticks, once this worker has more than its own."""
+    watermark_ms, share = clock.watermark_ms, _MAX_OPEN_ROWS / max(len(clock.partitions), 1)
+    rows = {each.partition: each.open_rows(watermark_ms) for each in partitions}
+    if sum(rows.values()) <= share * len(rows):
+        return set()
+    return {partition for partition, count in rows.items() if count > share}

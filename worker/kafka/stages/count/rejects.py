@@ -1,0 +1,61 @@
+"""Copies of the records that cannot be read, for the rejects topic."""
+
+from collections import defaultdict
+
+import numpy as np
+from kafka import TopicPartition
+
+from worker.count.reasons import Reason, Verdicts, rejected
+from worker.kafka.client.topics import Topic
+from worker.kafka.client.writer import Outgoing, in_batches
+from worker.kafka.wire.batches import Records
+from worker.kernels.texts import Texts
+from worker.storage.envelope import MAX_RECORD_BYTES
+
+_MAX_KEY_BYTES = 64 << 10
+_LABELS = {int(reason): reason.label.encode() for reason in Reason}
+
+_Column = list[bytes | None]
+
+
+class Rejects:
+    """Those of one transaction."""
+
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self.count = self.size_bytes = 0
+        self._columns: dict[int, tuple[_Column, _Column, _Column]] = defaultdict(
+            lambda: ([], [], [])
+        )
+
+    def add(self, records: Records, verdicts: Verdicts, source: TopicPartition) -> None:
+        keys, values, headers = self._columns[source.partition % self._topic.partition_count]
+        origin = b"topic", source.topic.encode(), b"partition", b"%d" % source.partition
+        chosen = np.flatnonzero(rejected(verdicts))
+        columns = (
+            records.keys.take(chosen).to_list(),
+            records.keys.lengths[chosen].tolist(),
+            records.values.take(chosen).to_list(),
+            records.offsets[chosen].tolist(),
+            verdicts[chosen].tolist(),
+        )
+        for key, key_bytes, value, offset, verdict in zip(*columns, strict=True):
+            size_bytes, truncated_from = len(key) + len(value), None
+            if size_bytes > MAX_RECORD_BYTES:
+                truncated_from = b"%d" % size_bytes
+                key = key[:_MAX_KEY_BYTES]
+                value = value[: MAX_RECORD_BYTES - len(key)]
+            keys.append(key if key_bytes >= 0 else None)
+            values.append(value)
+            headers += origin
+            headers += b"offset", b"%d" % offset, b"reason", _LABELS[verdict]
+            headers += b"truncated_from_bytes", truncated_from
+            self.size_bytes += size_bytes
+        self.count += len(chosen)
+
+    def outgoing(self) -> list[Outgoing]:
+        return [
+            batch
+            for partition, columns in self._columns.items()
+            for batch in in_batches(self._topic.name, partition, *map(Texts.of, columns))
+        ]

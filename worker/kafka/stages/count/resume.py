@@ -1,0 +1,75 @@
+"""Where counting resumes, or why it cannot."""
+
+from kafka import KafkaAdminClient
+from msgspec import structs
+
+from worker.config.monitor import Monitor
+from worker.errors import ThetaError
+from worker.kafka.client import topics
+from worker.kafka.client.topics import GroupTopics
+from worker.kafka.client.writer import OFFSET_METADATA
+from worker.shards.ledger import START_AGAIN, Ledger
+
+
+def replaced_topic_id(ledger: Ledger, monitor: Monitor, group_topics: GroupTopics) -> str | None:
+    """The id of the deleted input topic, where the operator chose to go on with its successor."""
+    stored, now = ledger.identity, group_topics.identity
+    if stored is not None and stored.topic_id != now.topic_id in monitor.gaps.topic_ids:
+        return stored.topic_id
+    return None
+
+
+def require_same_meaning(ledger: Ledger, monitor: Monitor, group_topics: GroupTopics) -> None:
+    topic_id = replaced_topic_id(ledger, monitor, group_topics) or group_topics.identity.topic_id
+    ledger.require(structs.replace(group_topics.identity, topic_id=topic_id))
+
+
+def require_no_forgotten_past(admin: KafkaAdminClient, ledger: Ledger, monitor: Monitor) -> None:
+    """A group with our offsets and no ledger is not new: its topics were deleted."""
+    if ledger.identity is not None:
+        return
+    offsets = admin.list_group_offsets(monitor.group)[monitor.group].values()
+    if any(each.metadata == OFFSET_METADATA and each.offset > 0 for each in offsets):
+        tallies = topics.find(admin, [monitor.names.tallies])[monitor.names.tallies]
+        # Another worker may have made the first commit since the ledger was read.
+        if not any(topics.ends(admin, tallies.partitions).values()):
+            raise ThetaError(f"the group's state and tallies topics were deleted; {START_AGAIN}")
+
+
+def resume_offsets(
+    admin: KafkaAdminClient,
+    ledger: Ledger,
+    monitor: Monitor,
+    group_topics: GroupTopics,
+    numbers: list[int],
+) -> dict[int, tuple[int, int]]:
+    """For each partition: the offset that the ledger expects next, and the one to read from.
+
+    They differ by a gap that the operator has accepted.
+    """
+    partitions = [group_topics.source.partitions[number] for number in numbers]
+    oldest, ends = topics.oldest_offsets(admin, partitions), topics.ends(admin, partitions)
+    offsets, unaccepted = {}, []
+    for partition in partitions:
+        number, first_kept = partition.partition, oldest[partition]
+        expected = ledger.next_offset(number) if ledger.identity == group_topics.identity else None
+        if expected is None:
+            expected = first_kept
+        if expected > ends[partition]:
+            raise ThetaError(
+                f"partition {number} of {monitor.topic} ends at offset {ends[partition]}, but was "
+                f"counted up to {expected}: a broker has lost records; {START_AGAIN}"
+            )
+        if expected < first_kept:
+            gaps = monitor.gaps.of_partition(number)
+            if not any(first <= expected and first_kept - 1 <= last for first, last in gaps):
+                unaccepted.append((number, expected, first_kept - 1))
+        offsets[number] = expected, max(expected, first_kept)
+    if unaccepted:
+        lost = sum(last - first + 1 for _, first, last in unaccepted)
+        accept = " ".join("--accept-gap {}:{}-{}".format(*gap) for gap in unaccepted)
+        raise ThetaError(
+            f"up to {lost} records of {monitor.topic} were deleted, by retention or by hand, "
+            f"before they were counted. Go on without them with {accept}, or {START_AGAIN}"
+        )
+    return offsets

@@ -1,0 +1,1 @@
+"""The estimate stage: tallies to estimates, alerts and state."""

@@ -1,0 +1,179 @@
+"""The estimate stage: merges the tallies of its shards, and commits results with their state."""
+
+import logging
+import time
+from contextlib import closing, suppress
+
+from kafka import TopicPartition, errors
+
+from worker.kafka.client import topics
+from worker.kafka.client.failures import Rebalance, Stopping
+from worker.kafka.client.reader import Fetch, Reader
+from worker.kafka.client.writer import Outgoing
+from worker.kafka.stages.estimate.notices import Notices
+from worker.kafka.stages.estimate.owned_shard import OwnedShard
+from worker.kafka.stages.stage import Context, Stage, StageRun, wall_ms
+
+log = logging.getLogger(__name__)
+
+# So that a transaction ends well within its timeout.
+_ESTIMATES_PER_COMMIT = 20_000
+# Merged tallies that change no result wait this long for a commit.
+_STATE_EVERY_S = 1.0
+_POLL_S, _REFETCH_S = 0.5, 0.05
+_LAST_TALLIES_S = 1.5
+# Copying every stream for the web side may take this share of the time.
+_VIEW_SHARE = 0.05
+
+
+class EstimateStage(Stage):
+    def __init__(self, context: Context) -> None:
+        names = context.monitor.names
+        stage_status = context.worker_status.estimate
+        super().__init__(context, "estimate", names.estimator_group, names.tallies, stage_status)
+        self._notices = Notices()
+
+    def work(self, run: StageRun) -> None:
+        shards = self._restore(run)
+        try:
+            _Loop(run, shards, self._notices).run()
+        finally:
+            self.context.worker_status.owned, self.context.worker_status.unpublished_age_s = {}, 0.0
+
+    def _restore(self, run: StageRun) -> dict[int, OwnedShard]:
+        shards = {}
+        with run.restorer() as restorer:
+            for number in run.partitions:
+                restored = restorer.shard(
+                    number, run.group_topics.identity.shard_count, as_owner=True
+                )
+                shards[number] = OwnedShard(
+                    self.context.monitor, run.group_topics, number, restored
+                )
+                self.stage_status.restored_share = len(shards) / len(run.partitions)
+        streams = sum(len(owned.shard.streams.table) for owned in shards.values())
+        log.info("estimate stage: shards %s, %d streams", run.partitions, streams)
+        return shards
+
+
+class _Loop:
+    def __init__(self, run: StageRun, shards: dict[int, OwnedShard], notices: Notices) -> None:
+        self._run, self._shards, self._notices = run, shards, notices
+        self._monitor, self._worker_status = run.context.monitor, run.context.worker_status
+        self._committed_at_s = self._next_view_s = 0.0
+        self._stale_views: set[int] = set()
+        # Shard 0 is not done before it has merged what other shards have passed on to it.
+        self._first_tallies = TopicPartition(self._monitor.names.tallies, 0)
+        self._first_end = topics.ends(run.admin, [self._first_tallies])[self._first_tallies]
+
+    def run(self) -> None:
+        run = self._run
+        if not self._shards:
+            run.start_running()
+            run.note_finished()
+            while True:
+                run.keep_alive()
+                time.sleep(_POLL_S)
+        reader = run.exits.enter_context(closing(Reader(run.context.connection)))
+        reader.start_at({owned.partition: owned.offset for owned in self._shards.values()})
+        self._stale_views = set(self._shards)
+        self._post_views()
+        run.start_running()
+        wait_s = 0.0
+        while True:
+            try:
+                run.keep_alive()
+            except (Stopping, Rebalance) as ending:
+                if isinstance(ending, Stopping):
+                    self._merge_last_tallies(reader)
+                self._commit(leaving=True)
+                raise
+            fetches = self._merge(reader, wait_s)
+            if wait_s == 0 and any(fetch.has_records for fetch in fetches):
+                # That fetch left before the last commit, and estimates are queueing for the next.
+                fetches += self._merge(reader, _REFETCH_S)
+            lags = {fetch.partition.partition: fetch.lag_records for fetch in fetches}
+            run.stage_status.lag_records = {**run.stage_status.lag_records, **lags}
+            wait_s = self._commit(leaving=False)
+            self._post_views()
+
+    def _merge(self, reader: Reader, wait_s: float) -> list[Fetch]:
+        fetches = reader.poll(wait_s)
+        for fetch in fetches:
+            self._shards[fetch.partition.partition].merge(fetch)
+        return fetches
+
+    def _merge_last_tallies(self, reader: Reader) -> None:
+        """So that a worker which stops has, as a rule, published all that it counted."""
+        deadline_s, shards = time.monotonic() + _LAST_TALLIES_S, self._shards.values()
+        self._run.context.count_has_ended.wait(_LAST_TALLIES_S)
+        ends = topics.ends(self._run.admin, [owned.partition for owned in shards])
+        while time.monotonic() < deadline_s and any(o.offset < ends[o.partition] for o in shards):
+            self._merge(reader, _POLL_S)
+
+    def _commit(self, leaving: bool) -> float:
+        """Commit what is due, if anything. Gives how long the next poll may wait."""
+        now_s, now_ms = time.monotonic(), wall_ms()
+        publishing = [owned for owned in self._shards.values() if owned.may_publish]
+        at_end = all(self._is_at_end(owned) for owned in self._shards.values())
+        records: list[Outgoing] = []
+        alerts = [alert for owned in publishing for alert in owned.alerts]
+        for owned in publishing:
+            aged_ms = owned.shard.ledger.clock.aged_ms(now_ms)
+            if owned.publish_queue.notice_changes(now_s, owned.version, aged_ms):
+                self._stale_views.add(owned.shard.number)
+            limit = _ESTIMATES_PER_COMMIT // len(publishing) + 1
+            records += owned.results(
+                owned.publish_queue.take(now_s, limit, leaving or at_end), aged_ms
+            )
+
+        changed = [
+            owned for owned in publishing if owned.has_uncommitted or (leaving and owned.has_replay)
+        ]
+        state_is_due = leaving or at_end or now_s >= self._committed_at_s + _STATE_EVERY_S
+        if records or (changed and state_is_due):
+            self._commit_with_state(records, changed, leaving)
+            self._notices.tell(alerts, [owned.shard for owned in changed], now_s)
+
+        oldest_s = min(owned.publish_queue.oldest_change_s for owned in self._shards.values())
+        self._worker_status.unpublished_age_s = max(time.monotonic() - oldest_s, 0.0)
+        next_s = min(owned.publish_queue.next_due_s for owned in self._shards.values())
+        if at_end and next_s == float("inf") and all(map(self._is_at_end, publishing)):
+            self._run.note_finished()
+        return min(max(next_s - time.monotonic(), 0.0), _POLL_S)
+
+    def _commit_with_state(
+        self, records: list[Outgoing], changed: list[OwnedShard], leaving: bool
+    ) -> None:
+        earlier = [(owned, owned.snapshot) for owned in changed]
+        records += [record for owned in changed for record in owned.state(leaving)]
+        offsets = {owned.partition: owned.offset for owned in self._shards.values()}
+        last_offsets = self._run.commit(records, offsets)
+        self._committed_at_s = time.monotonic()
+        self._first_end = max(self._first_end, last_offsets.get(self._first_tallies, -1) + 1)
+        for owned in changed:
+            state = TopicPartition(self._monitor.names.state, owned.shard.number)
+            owned.note_commit(last_offsets[state])
+        # Only up to the snapshot before this one, which other workers may still be reading from.
+        unneeded = {
+            owned.partition: snapshot.tallies_offset
+            for owned, snapshot in earlier
+            if snapshot is not None and snapshot is not owned.snapshot
+        }
+        if unneeded:
+            # The next snapshot tries again.
+            with suppress(errors.RetriableError):
+                self._run.admin.delete_records(unneeded)
+
+    def _is_at_end(self, owned: OwnedShard) -> bool:
+        has_all_spills = owned.shard.number != 0 or owned.offset >= self._first_end
+        return has_all_spills and self._run.has_counted_to_end(owned.shard.ledger)
+
+    def _post_views(self) -> None:
+        started_s = time.monotonic()
+        ready = {n for n in self._stale_views if not self._shards[n].has_uncommitted}
+        if ready and started_s >= self._next_view_s:
+            views = {number: self._shards[number].shard.view(wall_ms()) for number in ready}
+            self._worker_status.owned = {**self._worker_status.owned, **views}
+            self._stale_views -= ready
+            self._next_view_s = started_s + (time.monotonic() - started_s) / _VIEW_SHARE

@@ -1,0 +1,116 @@
+"""Rebuilds a shard, or just the ledger, from the state and tallies topics."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kafka import KafkaAdminClient, TopicPartition
+
+from worker.config.group_names import Names
+from worker.errors import ThetaError
+from worker.kafka.client import topics
+from worker.kafka.client.connection import Connection
+from worker.kafka.client.failures import RetriableFailure
+from worker.kafka.client.reader import KeepAlive, Reader, Record
+from worker.shards.ledger import START_AGAIN, Ledger
+from worker.shards.shard import Shard
+from worker.storage import blocks, snapshots
+from worker.storage.snapshots import Head
+
+
+class Restored(NamedTuple):
+    # Both None where the shard has never committed.
+    shard: Shard | None
+    head: Head | None
+    state_end: int
+    replayed_blocks: int = 0
+    replayed_rows: int = 0
+
+
+class Restorer:
+    """Every method blocks while it reads, and calls `pulse` meanwhile."""
+
+    def __init__(
+        self, connection: Connection, admin: KafkaAdminClient, names: Names, keep_alive: KeepAlive
+    ) -> None:
+        # A fetch left waiting at the end of one partition would delay the next read.
+        self._reader = Reader(connection, wait_ms=1)
+        self._admin, self._names, self._keep_alive = admin, names, keep_alive
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def snapshot(self, number: int, shard_count: int, as_owner: bool) -> Restored:
+        """The shard as of its last snapshot.
+
+        An owner must wait for the open transactions of earlier owners, as they may yet commit,
+        or hide later commits. A mere reader takes what is committed now.
+        """
+        head, state_end = self._head(number, as_owner)
+        if head is None:
+            return Restored(None, None, state_end)
+        snapshot = head.snapshot
+        records = self._read(self._names.state, number, snapshot.state_offset, state_end)
+        chunks = (each.value for each in records if each.value and each.key != snapshots.HEAD_KEY)
+        shard = snapshots.decode_snapshot(snapshot, chunks, number, shard_count)
+        if shard is None:
+            raise self._loss(number, head, f"part of a snapshot in topic {self._names.state}")
+        return Restored(shard, head, state_end)
+
+    def shard(self, number: int, shard_count: int, as_owner: bool) -> Restored:
+        """The shard as of its last commit."""
+        shard, head, state_end, *_ = restored = self.snapshot(number, shard_count, as_owner)
+        if shard is None or head is None:
+            return restored
+        block_count = row_count = 0
+        start, end = head.snapshot.tallies_offset, head.tallies_offset
+        for record in self._tallies(number, head, start, end):
+            block = blocks.decode(record.value)
+            shard.merge(block)
+            block_count, row_count = block_count + 1, row_count + len(block.tallies.rows)
+        return Restored(shard, head, state_end, block_count, row_count)
+
+    def ledger(self, as_owner: bool) -> tuple[Ledger, int]:
+        """What has been counted, merged or not, and the offset in shard 0's tallies after it."""
+        head, _ = self._head(0, as_owner=False)
+        ledger, start = (head.ledger, head.tallies_offset) if head else (Ledger(), 0)
+        end = self._end(self._names.tallies, 0, as_owner)
+        for record in self._tallies(0, head, start, end):
+            if statement := blocks.decode_statement(record.value):
+                ledger.enter(statement)
+        return ledger, end
+
+    def _head(self, number: int, as_owner: bool) -> tuple[Head | None, int]:
+        """The newest head, sought backwards so that the group's age does not matter."""
+        state_end = end = self._end(self._names.state, number, as_owner)
+        reach = 4
+        while end > 0:
+            start = max(end - reach, 0)
+            records = self._read(self._names.state, number, start, end)
+            if heads := [record for record in records if record.key == snapshots.HEAD_KEY]:
+                return snapshots.decode_head(heads[-1].value), state_end
+            end, reach = start, reach * 4
+        return None, state_end
+
+    def _tallies(self, number: int, head: Head | None, start: int, end: int) -> Iterator[Record]:
+        partition = TopicPartition(self._names.tallies, number)
+        oldest = topics.oldest_offsets(self._admin, [partition])[partition]
+        if oldest > start or topics.ends(self._admin, [partition])[partition] < max(start, end):
+            what = f"part of topic {partition.topic}" if head else f"topic {self._names.state}"
+            raise self._loss(number, head, what)
+        return self._read(partition.topic, number, start, end)
+
+    def _loss(self, number: int, head: Head | None, what: str) -> Exception:
+        """The shard's owner may only have moved on, and cleared up behind it."""
+        latest, _ = self._head(number, as_owner=False)
+        if (latest and latest.snapshot) != (head and head.snapshot):
+            return RetriableFailure("the state changed while it was being read")
+        return ThetaError(f"{what} was deleted, and the counts with it; {START_AGAIN}")
+
+    def _end(self, topic: str, number: int, as_owner: bool) -> int:
+        partition = TopicPartition(topic, number)
+        return (topics.ends if as_owner else topics.stable_ends)(self._admin, [partition])[
+            partition
+        ]
+
+    def _read(self, topic: str, number: int, start: int, end: int) -> Iterator[Record]:
+        return self._reader.read(TopicPartition(topic, number), start, end, self._keep_alive)

@@ -1,0 +1,66 @@
+"""Compiles, or loads, the kernels by running a few records through both stages in memory.
+
+A worker does this before it joins its group, so that no other waits for it.
+"""
+
+import logging
+
+from kafka.record.default_records import DefaultRecordBatchBuilder
+from numba.core import event
+
+from worker.config.input_settings import InputSettings
+from worker.config.watch_settings import WatchSettings
+from worker.decode.avro import compiler
+from worker.decode.records import RecordReader
+from worker.kafka.wire.batches import index_batches
+from worker.kafka.wire.packing import pack
+from worker.output import results
+from worker.shards.ledger import GroupIdentity, Statement
+from worker.shards.publish_queue import PublishQueue
+from worker.shards.shard import Shard
+from worker.shards.watermarks import Report
+from worker.storage import blocks
+
+log = logging.getLogger(__name__)
+
+_VALUES = [b"1", b'{"outcome": 0, "region": "north", "time": "2020-01-01T00:00:00Z"}', b"?"]
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    has_spoken = False
+
+    def on_start(self, _: object) -> None:
+        if not self.has_spoken:
+            log.info("compiling for this machine, for under a minute; later starts are quick")
+        self.has_spoken = True
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def warm_up(input_settings: InputSettings, with_avro: bool) -> None:
+    RecordReader(input_settings)  # Refuses options that conflict, before the wait.
+    with event.install_listener("numba:compile", _Notice()):
+        for sample in (
+            InputSettings(by=("@key",)),
+            InputSettings(by=("region", "@key"), time="time"),
+        ):
+            _run(sample)
+        if with_avro:
+            compiler.compile_kernel()
+
+
+def _run(input_settings: InputSettings) -> None:
+    batch = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1 << 20)
+    for offset, value in enumerate(_VALUES):
+        batch.append(offset, offset * 1000, b"key", value, [])
+    reader, now_ms = RecordReader(input_settings), 2**42
+    for records in index_batches(bytes(batch.build()), 0, []).records():
+        reader.add(records.keys, records.values, records.timestamps_ms, now_ms)
+    identity = GroupIdentity("topic", input_settings, 1, "", "", "")
+    statement = Statement(identity, 1, now_ms, now_ms, reports=(Report(0, now_ms, True, now_ms),))
+    shard = Shard(WatchSettings(), 0, 1)
+    for _, block in blocks.encode_for_shards(statement, reader.tallier.take()):
+        shard.merge(blocks.decode(block))
+    PublishQueue(shard.streams, 0).notice_changes(0, 0, 0)
+    list(pack(shard.streams.table.texts(), results.estimate_texts(shard.view(now_ms).estimates)))

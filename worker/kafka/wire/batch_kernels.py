@@ -1,0 +1,220 @@
+"""Kernels that walk Kafka's record batches (magic 2) and split them into columns.
+
+The layout is at https://kafka.apache.org/documentation/#recordbatch. Nothing in it is trusted.
+"""
+
+from worker.kernels.arrays import Bytes, Int32s, Ints
+from worker.kernels.byte_access import (
+    byte_at,
+    index,
+    inlined,
+    int16_at,
+    int32_at,
+    int64_at,
+    subroutine,
+)
+from worker.kernels.crc import crc32c
+from worker.kernels.jit import kernel
+from worker.kernels.varints import sized, unzigzag, varint
+
+# Where each part of a batch's header is.
+_LENGTH, _EPOCH, _MAGIC, _CRC, _ATTRIBUTES, _LAST_DELTA = 8, 12, 16, 17, 21, 23
+_FIRST_TIME, _MAX_TIME, _PRODUCER, _COUNT, HEADER_BYTES = 27, 35, 43, 57, 61
+_CODEC_BITS, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
+_LAST_CODEC = 4
+_MAX_OFFSET = 2**62
+_NOT_SMALL = 1 << 14
+
+# The index has a row for each batch: where its header is, where its records lie, and its kind.
+AT, START, END, KIND, FIRST_OFFSET, LAST_OFFSET = range(6)
+# A kind from 0 up is a codec. A dropped batch gives no records, but its CRC is still checked:
+# damage could be what makes it look like one to drop.
+DROPPED, BAD_HEADER, OLD_MAGIC, BAD_CRC, UNKNOWN_CODEC, BAD_RECORD = range(-1, -7, -1)
+
+
+@inlined
+def _is_aborted(
+    raw: Bytes, at: int, last_offset: int, aborted: Ints, begun: int, open_count: int
+) -> tuple[bool, int, int]:
+    """Follows aborted transactions from their first offset to their producer's next marker.
+
+    `aborted` has rows of producer and first offset, by offset. The first `begun` have been reached,
+    and the producers of those still open are moved to the first `open_count` rows.
+    """
+    while begun < len(aborted) and aborted[begun, 1] <= last_offset:
+        aborted[open_count, 0] = aborted[begun, 0]
+        begun, open_count = begun + 1, open_count + 1
+    attributes, found = int16_at(raw, at + _ATTRIBUTES), False
+    for row in range(open_count - 1, -1, -1):
+        if aborted[row, 0] == int64_at(raw, at + _PRODUCER):
+            found = attributes & _TRANSACTIONAL != 0
+            if attributes & _CONTROL:
+                open_count -= 1
+                aborted[row, 0] = aborted[open_count, 0]
+    return found, begun, open_count
+
+
+@kernel()
+def walk(
+    raw: Bytes, fetch_offset: int, aborted: Ints, skip: Ints, batches: Ints
+) -> tuple[int, int, int]:
+    """Fills `batches`. Returns how many there are, the next offset and the last leader epoch."""
+    at = count = begun = open_count = 0
+    next_offset, previous_last, epoch = fetch_offset, -1, -1
+    while at + _EPOCH <= len(raw):
+        first, end = int64_at(raw, at), at + _EPOCH + int32_at(raw, at + _LENGTH)
+        if end > len(raw):
+            break
+        last, kind = first, BAD_HEADER
+        if end > at + _MAGIC and byte_at(raw, at + _MAGIC) < 2:
+            kind = OLD_MAGIC
+        elif end >= at + HEADER_BYTES and byte_at(raw, at + _MAGIC) == 2:
+            last += max(int32_at(raw, at + _LAST_DELTA), 0)
+            # Were that damaged, the gap to accept would take the batches after this one with it.
+            if end + _LENGTH <= len(raw) and first < int64_at(raw, end) <= last:
+                last = int64_at(raw, end) - 1
+            attributes = int16_at(raw, at + _ATTRIBUTES)
+            is_aborted, begun, open_count = _is_aborted(raw, at, last, aborted, begun, open_count)
+            kind, epoch = attributes & _CODEC_BITS, int32_at(raw, at + _EPOCH)
+            if is_aborted or attributes & _CONTROL or last < fetch_offset:
+                kind = DROPPED
+        if not previous_last < first < _MAX_OFFSET:
+            first = last = next_offset
+            kind = BAD_HEADER
+        is_skipped = False
+        for row in range(len(skip)):
+            if skip[row, 0] <= first <= skip[row, 1]:
+                is_skipped, last = True, min(last, skip[row, 1])
+        if not is_skipped:
+            batches[count, AT], batches[count, START] = at, at + HEADER_BYTES
+            batches[count, END], batches[count, KIND] = end, kind
+            batches[count, FIRST_OFFSET], batches[count, LAST_OFFSET] = first, last
+            count += 1
+        next_offset, previous_last = max(next_offset, last + 1), last
+        if end < at + HEADER_BYTES and not (is_skipped and kind == OLD_MAGIC):
+            break
+        at = end
+    return count, next_offset, epoch
+
+
+@kernel()
+def check_run(raw: Bytes, batches: Ints, first: int, most_bytes: int) -> tuple[int, bool]:
+    """Checks CRCs from batch `first` on, while batches are all compressed or all not.
+
+    Returns where it stopped, and whether they are compressed. It stops at a faulty one too, and
+    gives it the fault as its kind.
+    """
+    compressed = plain = False
+    for row in range(first, len(batches)):
+        at, end, kind = batches[row, AT], batches[row, END], batches[row, KIND]
+        if kind < DROPPED or (kind > 0 and plain) or (kind == 0 and compressed):
+            return row, compressed
+        if at - batches[first, AT] > most_bytes:
+            return row, compressed
+        if crc32c(raw, at + _ATTRIBUTES, end) != int32_at(raw, at + _CRC) & 0xFFFFFFFF:
+            batches[row, KIND] = BAD_CRC
+            return row, compressed
+        if kind > _LAST_CODEC:
+            batches[row, KIND] = UNKNOWN_CODEC
+            return row, compressed
+        compressed, plain = compressed or kind > 0, plain or kind == 0
+    return len(batches), compressed
+
+
+@inlined
+def _small(data: Bytes, at: int) -> tuple[int, int]:
+    """A varint's bits, still zigzag, and its end. They reach _NOT_SMALL past two bytes."""
+    bits = byte_at(data, at)
+    if bits < 0x80:
+        return bits, at + 1
+    return bits & 0x7F | byte_at(data, at + 1) << 7, at + 2
+
+
+@subroutine
+def _read_usual(
+    data: Bytes, at: int, end: int, count: int, stop: int, spans: Int32s, numbers: Ints
+) -> tuple[int, int]:
+    """Does the work of `_read_any` for as long as records have small numbers and no headers."""
+    # A record is read before it is checked, which may go some bytes past its stated end.
+    end = min(end, len(data) - 16)
+    while count < stop and at < end:
+        length, key_start = _small(data, at)
+        record_end, i = key_start + (length >> 1), index(count)
+        if record_end > end or length & (_NOT_SMALL | 1):
+            break
+        delta_ms, key_start = _small(data, key_start + 1)
+        delta, key_start = _small(data, key_start)
+        key_bits, key_start = _small(data, key_start)
+        key_end = key_start + (key_bits >> 1)
+        if key_end > record_end or (delta_ms | delta | key_bits) >= _NOT_SMALL:
+            break
+        numbers[0, i], numbers[1, i] = unzigzag(delta_ms), unzigzag(delta)
+        spans[0, i], spans[1, i] = key_start, unzigzag(key_bits)
+        value_bits, value_start = _small(data, key_end)
+        spans[2, i], spans[3, i] = value_start, unzigzag(value_bits)
+        if value_start + (value_bits >> 1) + 1 != record_end or byte_at(data, record_end - 1):
+            break
+        if value_bits >= _NOT_SMALL or min(unzigzag(key_bits), unzigzag(value_bits)) < -1:
+            break
+        at, count = record_end, count + 1
+    return at, count
+
+
+@subroutine
+def _read_any(data: Bytes, at: int, end: int, i: int, spans: Int32s, numbers: Ints) -> int:
+    """Puts one record in column `i`, its time and offset as deltas. Gives its end, or -1."""
+    length, at = varint(data, at, end)
+    if length < 1 or length > end - at:
+        return -1
+    end = at + length
+    numbers[0, i], at = varint(data, at + 1, end)
+    numbers[1, i], at = varint(data, at, end)
+    for part in range(0, 4, 2):
+        spans[part, i], spans[part + 1, i], at = sized(data, at, end)
+    header_count, at = varint(data, at, end)
+    while header_count > 0 and at <= end:
+        _, name_length, at = sized(data, at, end)
+        _, _, at = sized(data, at if name_length >= 0 else end, end)
+        header_count -= 1
+    return end if at == end and header_count == 0 else -1
+
+
+@kernel()
+def split(
+    raw: Bytes, data: Bytes, batches: Ints, row: int, done: int, spans: Int32s, numbers: Ints
+) -> tuple[int, int, int]:
+    """Reads records from `data` until the columns are full, `done` records into batch `row`.
+
+    Returns how many it read, and the `row` and `done` to go on from; a batch's START follows the
+    reading. `spans` gets the keys' starts and lengths, then the values'; `numbers` gets the times
+    and offsets.
+    """
+    count, room = 0, spans.shape[1]
+    while row < len(batches) and count < room:
+        batch = batches[index(row)]
+        header, at, end, first = batch[AT], batch[START], batch[END], count
+        if batch[KIND] == DROPPED:
+            row += 1
+            continue
+        record_count = int32_at(raw, header + _COUNT)
+        stop = min(room, count + record_count - done)
+        while count < stop and at >= 0:
+            at, count = _read_usual(data, at, end, count, stop, spans, numbers)
+            if count < stop:
+                at, count = _read_any(data, at, end, count, spans, numbers), count + 1
+        done, batch[START] = done + count - first, at
+
+        is_appended = int16_at(raw, header + _ATTRIBUTES) & _LOG_APPEND_TIME != 0
+        first_ms = int64_at(raw, header + (_MAX_TIME if is_appended else _FIRST_TIME))
+        first_offset, last_delta = batch[FIRST_OFFSET], batch[LAST_OFFSET] - batch[FIRST_OFFSET]
+        times_ms, offsets, stray = numbers[0, first:count], numbers[1, first:count], 0
+        for i in range(len(offsets)):
+            stray |= offsets[i] | (last_delta - offsets[i])
+            offsets[i] += first_offset
+            times_ms[i] = first_ms + (0 if is_appended else times_ms[i])
+        if at < 0 or stray < 0 or (done >= record_count and (at != end or record_count < 0)):
+            batch[KIND] = BAD_RECORD
+            break
+        if done == record_count:
+            row, done = row + 1, 0
+    return count, row, done

@@ -1,0 +1,147 @@
+"""The bytes of a fetch as columns of committed records."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from worker.errors import ThetaError
+from worker.kafka.wire import batch_kernels as kernels
+from worker.kafka.wire import codecs
+from worker.kafka.wire.batch_kernels import DROPPED, END, FIRST_OFFSET, KIND, LAST_OFFSET, START
+from worker.kernels.arrays import Bytes, Ints
+from worker.kernels.byte_access import read_only
+from worker.kernels.texts import Texts
+
+MAX_BATCH_BYTES = 64 << 20
+# Small enough to stay in the processor's cache, large enough that Python's share is slight.
+PIECE_RECORDS = 1 << 15
+PIECE_BYTES = 1 << 20
+
+_CAUSES = {
+    kernels.BAD_HEADER: "its header is damaged",
+    kernels.OLD_MAGIC: "it is in a message format from before Kafka 0.11",
+    kernels.BAD_CRC: "its CRC does not match its bytes",
+    kernels.UNKNOWN_CODEC: "its compression codec is unknown",
+    kernels.BAD_RECORD: "a record in it is malformed",
+}
+
+
+class CorruptBatch(ThetaError):
+    def __init__(self, first_offset: int, last_offset: int, cause: str) -> None:
+        super().__init__(
+            f"the batch at offsets {first_offset} to {last_offset} cannot be read: {cause}"
+        )
+        self.first_offset, self.last_offset, self.cause = first_offset, last_offset, cause
+
+
+class Records(NamedTuple):
+    """A null key or value has the length MISSING."""
+
+    keys: Texts
+    values: Texts
+    timestamps_ms: Ints
+    offsets: Ints
+
+
+@dataclass(frozen=True)
+class Batches:
+    # Past the last whole batch. Trust it only once `records` has been read to its end.
+    next_offset: int
+    # The last batch's, or -1.
+    leader_epoch: int
+    _raw: Bytes
+    _index: Ints
+    _fetch_offset: int
+
+    def records(self) -> Iterator[Records]:
+        """Pieces of bounded size, none empty, each valid until the next. Raises CorruptBatch."""
+        batches, row = self._index.copy(), 0
+        decompressor = None
+        while row < len(batches):
+            stop, compressed = kernels.check_run(self._raw, batches, row, PIECE_BYTES)
+            if stop == row:
+                raise _corrupt(batches[row])
+            while row < stop:
+                run, data = batches[row:stop], self._raw
+                if compressed:
+                    decompressor = decompressor or codecs.Decompressor()
+                    run, data = _decompress(decompressor, self._raw, run)
+                yield from self._pieces(data, run)
+                row += len(run)
+
+    def _pieces(self, data: Bytes, run: Ints) -> Iterator[Records]:
+        row = done = 0
+        # No record is shorter than 7 bytes, so a small fetch gets small columns.
+        room = min(PIECE_RECORDS, len(data) // 7 + 1)
+        while row < len(run):
+            spans, numbers = np.empty((4, room), np.int32), np.empty((2, room), np.int64)
+            count, row, done = kernels.split(self._raw, data, run, row, done, spans, numbers)
+            if row < len(run) and run[row, KIND] < DROPPED:
+                raise _corrupt(run[row])
+            spans, numbers = spans[:, :count], numbers[:, :count]
+            if count and numbers[1, 0] < self._fetch_offset:
+                first = np.count_nonzero(numbers[1] < self._fetch_offset)
+                spans, numbers = spans[:, first:], numbers[:, first:]
+            if numbers.size:
+                keys, values = Texts(data, spans[0], spans[1]), Texts(data, spans[2], spans[3])
+                yield Records(keys, values, numbers[0], numbers[1])
+
+
+def index_batches(
+    raw: bytes | bytearray | memoryview,
+    fetch_offset: int,
+    aborted: Sequence[tuple[int, int]],
+    skip: Sequence[tuple[int, int]] = (),
+) -> Batches:
+    """Walks the headers only, and never raises. `raw` may end in part of a batch.
+
+    `aborted` is the fetch's (producer id, first offset) pairs. A batch that begins within one of
+    the (first offset, last offset) ranges in `skip` is passed over unchecked.
+    """
+    data = read_only(np.frombuffer(raw, np.uint8), np.uint8)
+    batches = np.empty((len(data) // kernels.HEADER_BYTES + 1, 6), np.int64)
+    by_offset = sorted(aborted, key=lambda transaction: transaction[1])
+    count, next_offset, epoch = kernels.walk(
+        data, fetch_offset, _pairs(by_offset), _pairs(skip), batches
+    )
+    return Batches(next_offset, epoch, data, batches[:count].copy(), fetch_offset)
+
+
+def _pairs(pairs: Sequence[tuple[int, int]]) -> Ints:
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def _corrupt(batch: Ints, cause: str | None = None) -> CorruptBatch:
+    cause = cause or _CAUSES[int(batch[KIND])]
+    return CorruptBatch(int(batch[FIRST_OFFSET]), int(batch[LAST_OFFSET]), cause)
+
+
+def _decompress(
+    decompressor: codecs.Decompressor, raw: Bytes, run: Ints, room_bytes: int = 3 * PIECE_BYTES
+) -> tuple[Ints, Bytes]:
+    """The first batches of `run`, now pointing into their decompressed bytes, and those bytes."""
+    data = np.empty(room_bytes, np.uint8)
+    source, target, ends = raw.data, data.data, [0]
+    for start, end, kind in run[:, START : KIND + 1].tolist():
+        used = ends[-1]
+        if used >= PIECE_BYTES:
+            break
+        try:
+            if kind != DROPPED:
+                used += decompressor.into(kind, source[start:end], target[used:])
+        except codecs.NoRoom:
+            if len(ends) > 1:
+                break
+            if room_bytes < MAX_BATCH_BYTES:
+                return _decompress(decompressor, raw, run[:1], MAX_BATCH_BYTES)
+            cause = f"it decompresses to more than the limit of {MAX_BATCH_BYTES >> 20} MB"
+            raise _corrupt(run[0], cause) from None
+        except ValueError as error:
+            cause = f"its {codecs.NAMES[kind]} data is damaged ({error})"
+            raise _corrupt(run[len(ends) - 1], cause) from None
+        ends.append(used)
+    run = run[: len(ends) - 1]
+    run[:, START], run[:, END] = ends[:-1], ends[1:]
+    return run, read_only(data[: ends[-1]], np.uint8)

@@ -1,0 +1,1 @@
+"""Numba tooling that knows nothing of θ."""

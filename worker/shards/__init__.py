@@ -1,0 +1,1 @@
+"""What only a group of workers needs, still with no I/O."""

@@ -1,0 +1,148 @@
+"""The audit of what has been counted.
+
+Every count transaction tells every shard which input offsets it covers. Those spans must join
+with no gap and no overlap, under the same frozen settings. The ledger is also where the count
+stage resumes from, so the consumer group's offsets decide nothing.
+"""
+
+from msgspec import Struct, field, structs
+
+from worker.config.input_settings import InputSettings
+from worker.engine.tallies import NEVER_MS
+from worker.errors import ThetaError, UsageError
+from worker.shards.watermarks import Clock, PartitionClock, Report
+
+START_AGAIN = "run `theta reset` to count again from the oldest record kept"
+
+
+class GroupIdentity(Struct, frozen=True):
+    """What a group's counts mean, and the topics that they came from and live in."""
+
+    topic: str
+    input_settings: InputSettings = field(name="reading")
+    shard_count: int
+    topic_id: str
+    state_id: str
+    tallies_id: str
+
+
+class Span(Struct, frozen=True, array_like=True):
+    """Input offsets from `start` up to, not including, `end`."""
+
+    partition: int
+    start: int
+    end: int
+
+
+class Statement(Struct, frozen=True, omit_defaults=True):
+    """What a block of tallies says of itself.
+
+    Where a transaction needs several blocks for a shard, the first has the spans, so that the
+    audit comes before any count, and the last has the reports, so that ticks close after them.
+    """
+
+    identity: GroupIdentity = field(name="frozen")
+    partition_count: int
+    sent_at_ms: int
+    newest_ms: int = NEVER_MS
+    spans: tuple[Span, ...] = ()
+    reports: tuple[Report, ...] = ()
+    rejected: dict[str, int] = {}
+    skipped: dict[str, int] = {}
+    # The id of the deleted topic that the operator chose to go on from.
+    replaces_topic_id: str | None = None
+
+
+class Ledger(Struct):
+    identity: GroupIdentity | None = field(default=None, name="frozen")
+    # Until a record has been consumed, the settings may still change.
+    started: bool = False
+    # Partitions past these were added later, so none of their records may be missing.
+    first_partition_count: int = 0
+    next_offsets: dict[int, int] = {}
+    clock: Clock = field(default_factory=Clock)
+    rejected: dict[str, int] = {}
+    skipped: dict[str, int] = {}
+
+    def enter(self, statement: Statement) -> None:
+        """Raises ThetaError if the statement does not follow from those before it."""
+        if statement.identity != self.identity:
+            if self.identity is not None and statement.replaces_topic_id == self.identity.topic_id:
+                self.identity = structs.replace(self.identity, topic_id=statement.identity.topic_id)
+            try:
+                self.require(statement.identity)
+            except ThetaError as error:
+                raise ThetaError(f"workers have counted in different ways: {error}") from None
+            self.identity, self.first_partition_count = (
+                statement.identity,
+                statement.partition_count,
+            )
+            self.next_offsets, self.clock.partitions = {}, []
+        for span in statement.spans:
+            self._audit(span)
+            self.next_offsets[span.partition] = span.end
+            self.started |= span.end > span.start
+        added = statement.partition_count - len(self.clock.partitions)
+        self.clock.partitions += [PartitionClock() for _ in range(added)]
+        self.clock.hear(statement.newest_ms, statement.reports, statement.sent_at_ms)
+        self.rejected = added_up(self.rejected, statement.rejected)
+        self.skipped = added_up(self.skipped, statement.skipped)
+
+    def next_offset(self, partition: int) -> int | None:
+        """Where counting goes on, or None where it starts with the oldest record kept."""
+        added_later = self.started and partition >= self.first_partition_count
+        return self.next_offsets.get(partition, 0 if added_later else None)
+
+    def covers(self, end_offsets: dict[int, int]) -> bool:
+        return all(self.next_offsets.get(p, -1) >= end for p, end in end_offsets.items())
+
+    def require(self, given: GroupIdentity) -> None:
+        """Raises unless counts made under `given` can be added to these."""
+        stored = self.identity
+        if stored is None or not self.started:
+            return
+        if given.state_id != stored.state_id or given.tallies_id != stored.tallies_id:
+            lost = "state" if given.state_id != stored.state_id else "tallies"
+            raise ThetaError(f"the group's {lost} topic was deleted; {START_AGAIN}")
+        if differences := _differences(stored, given):
+            raise UsageError(
+                f"the group counts with other settings: {'; '.join(differences)}. "
+                f"Use those, choose another --group, or {START_AGAIN}"
+            )
+        if given.topic_id != stored.topic_id:
+            raise ThetaError(
+                f"topic {given.topic} was deleted and created again. Add its records to the counts "
+                f"so far with --accept-gap {given.topic_id}, or {START_AGAIN}"
+            )
+
+    def _audit(self, span: Span) -> None:
+        expected = self.next_offset(span.partition)
+        if expected is not None and span.start != expected:
+            fault = "twice" if span.start < expected else "with a gap"
+            raise ThetaError(
+                f"partition {span.partition} would be counted {fault}: offset {expected} is next, "
+                f"but tallies came from offset {span.start}; {START_AGAIN}"
+            )
+
+
+def added_up(counts: dict[str, int], more: dict[str, int]) -> dict[str, int]:
+    return counts | {reason: counts.get(reason, 0) + count for reason, count in more.items()}
+
+
+def _differences(stored: GroupIdentity, given: GroupIdentity) -> list[str]:
+    def options(identity: GroupIdentity) -> dict[str, object]:
+        return {"topic": identity.topic, "shards": identity.shard_count} | structs.asdict(
+            identity.input_settings
+        )
+
+    def spell(value: object) -> str:
+        if isinstance(value, tuple):
+            value = ",".join("=".join(part) if isinstance(part, tuple) else part for part in value)
+        return repr(value) if value else "unset"
+
+    now = options(given)
+    return [
+        f"--{name.replace('_', '-')} was {spell(value)}, now {spell(now[name])}"
+        for name, value in options(stored).items()
+        if value != now[name]
+    ]

@@ -1,0 +1,87 @@
+"""Which streams to publish next.
+
+A changed stream is published at once, then at most once an interval, longest-waiting first. A new
+outbox holds every stream, so a crash never leaves a last change unpublished.
+"""
+
+import numpy as np
+
+from worker.engine import totals
+from worker.engine.detection.threshold import FIRING
+from worker.engine.streams import Streams
+from worker.kernels.arrays import Ints
+
+
+class PublishQueue:
+    def __init__(self, streams: Streams, every_s: float) -> None:
+        self._streams, self._every_s = streams, every_s
+        self.reset()
+
+    def reset(self) -> None:
+        """Queue every stream again, as is needed when their ids change."""
+        self._marks = np.zeros(0, np.int64)
+        self._looked_at: object = None
+        self._waiting_since_s = np.zeros(0)
+        self._published_at_s = np.zeros(0)
+
+    def notice_changes(self, now_s: float, version: int, aged_ms: int) -> bool:
+        """Queue the streams that have changed, and say whether any can have.
+
+        `version` is any number that changes with each merge.
+        """
+        looking_at = version, self._streams.window_ends_ms(aged_ms)
+        if looking_at == self._looked_at:
+            return False
+        self._looked_at = looking_at
+        marks = self._current_marks(aged_ms)
+        known, added = len(self._marks), len(marks) - len(self._marks)
+        changed = np.flatnonzero(marks[:known] != self._marks)
+        self._waiting_since_s[changed] = np.minimum(self._waiting_since_s[changed], now_s)
+        if added:
+            self._waiting_since_s = np.append(self._waiting_since_s, np.full(added, now_s))
+            self._published_at_s = np.append(self._published_at_s, np.full(added, -np.inf))
+        self._marks = marks
+        return True
+
+    def take(self, now_s: float, limit: int, hurry: bool) -> Ints:
+        """The streams to publish now. With `hurry` none waits for its interval."""
+        due = self._waiting_since_s < np.inf
+        if not hurry:
+            due &= self._published_at_s <= now_s - self._every_s
+        streams = np.flatnonzero(due)
+        if len(streams) > limit:
+            streams = streams[np.argpartition(self._waiting_since_s[streams], limit)[:limit]]
+        self._waiting_since_s[streams], self._published_at_s[streams] = np.inf, now_s
+        return streams
+
+    @property
+    def oldest_change_s(self) -> float:
+        """Infinity when all is published."""
+        return float(self._waiting_since_s.min(initial=np.inf))
+
+    @property
+    def next_due_s(self) -> float:
+        """Infinity when all is published."""
+        waiting = self._published_at_s[self._waiting_since_s < np.inf]
+        return float(waiting.min(initial=np.inf)) + self._every_s
+
+    def _current_marks(self, aged_ms: int) -> Ints:
+        """A number for each stream that changes with its counts or its alerts."""
+        table = self._streams.table
+        known, firing = table["facts"], table["sides"][:, :, FIRING]
+        parts = [
+            known[:, totals.SHIFT_UP_MS],
+            known[:, totals.SHIFT_DOWN_MS],
+            known[:, totals.LATE] + known[:, totals.LATE + 1],
+            firing[:, 0] + 2 * firing[:, 1],
+        ]
+        for window in self._streams.windows(np.arange(len(table)), aged_ms):
+            parts.append(2 * (window.counts[:, 0] + window.counts[:, 1]) + window.partial)
+        marks: Ints = known[:, totals.TOTAL] + known[:, totals.TOTAL + 1]
+        for part in parts:
+            marks = marks * _MIXER + part
+        return marks
+
+
+# Large and odd, so that no change in one part undoes a change in another; products wrap.
+_MIXER = 0x5851F42D4C957F2D

@@ -1,0 +1,1 @@
+"""The versioned bytes that Theta keeps in Kafka, and their migrations."""

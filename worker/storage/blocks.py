@@ -1,0 +1,141 @@
+"""Tallies on their way from the count stage to a shard, as columnar blocks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
+
+from worker.engine.tallies import ALL, STREAM, Rows, Tallies, combine, pick, without_unused_names
+from worker.kernels.jit import kernel
+from worker.kernels.texts import Texts
+from worker.shards.ledger import Statement
+from worker.shards.shard import Block
+from worker.storage.envelope import MAX_RECORD_BYTES, open_body, open_header, reading_stored, seal
+
+_MAX_ROWS = 1 << 17
+_MAX_BODY_BYTES = 64 << 20
+
+
+class _Column(Struct, array_like=True):
+    """Each value is `base` + `step` × an unsigned little-endian integer of `width_bytes`."""
+
+    base: int
+    step: int
+    width_bytes: int
+
+
+class _Header(Struct):
+    statement: Statement | None
+    names: int
+    name_bytes: int
+    rows: int
+    # The names' lengths, then the four columns of the rows.
+    columns: list[_Column]
+
+
+def shards_of(names: Texts, shard_count: int) -> NDArray[np.int64]:
+    """Frozen with the state: FNV-1a, 32 bits, of the name. `all` is in shard 0."""
+    shards = np.empty(names.size, np.int64)
+    _hash_names(*names.read_only(), shard_count, shards)
+    for name in np.flatnonzero(names.lengths == len(ALL)).tolist():
+        if names.at(name) == ALL:
+            shards[name] = 0
+    return shards
+
+
+@kernel()
+def _hash_names(
+    data: NDArray[np.uint8],
+    starts: NDArray[np.int32],
+    lengths: NDArray[np.int32],
+    shard_count: int,
+    shards: NDArray[np.int64],
+) -> None:
+    for name in range(len(shards)):
+        hashed = 0x811C9DC5
+        for at in range(starts[name], starts[name] + lengths[name]):
+            hashed = (hashed ^ data[at]) * 0x01000193 & 0xFFFFFFFF
+        # FNV's lowest bits mix poorly.
+        shards[name] = (hashed >> 16 ^ hashed & 0xFFFF) % shard_count
+
+
+def encode_for_shards(statement: Statement, tallies: Tallies) -> Iterator[tuple[int, bytes]]:
+    """(shard, block) for one count transaction. Every shard gets at least one block."""
+    rows = combine([tallies.rows])
+    shards = shards_of(tallies.names, statement.identity.shard_count)[rows[:, STREAM]]
+    for shard in range(statement.identity.shard_count):
+        for block in encode(statement, Tallies(tallies.names, pick(rows, shards == shard))):
+            yield shard, block
+
+
+def encode(statement: Statement | None, tallies: Tallies) -> Iterator[bytes]:
+    names, rows = tallies
+    if len(rows) <= _MAX_ROWS:
+        block, body_bytes = _encode(statement, without_unused_names(tallies))
+        if len(rows) <= 1 or (len(block) <= MAX_RECORD_BYTES and body_bytes <= _MAX_BODY_BYTES):
+            yield block
+            return
+    first = statement and structs.replace(statement, reports=())
+    last = statement and structs.replace(statement, spans=(), rejected={}, skipped={})
+    yield from encode(first, Tallies(names, rows[: len(rows) // 2]))
+    yield from encode(last, Tallies(names, rows[len(rows) // 2 :]))
+
+
+def _encode(statement: Statement | None, tallies: Tallies) -> tuple[bytes, int]:
+    names, rows = tallies.names.packed(), tallies.rows
+    narrowed = [_narrow(values) for values in (names.lengths.astype(np.int64), *rows.T)]
+    body = b"".join([names.data.data, *(values for _, values in narrowed)])
+    columns = [column for column, _ in narrowed]
+    header = _Header(statement, names.size, len(names.data), len(rows), columns)
+    return seal(header, body), len(body)
+
+
+def _narrow(values: NDArray[np.int64]) -> tuple[_Column, bytes]:
+    base = int(values.min()) if len(values) else 0
+    above = values - base
+    step = _common_step(above)
+    if step > 1:
+        above //= step
+    kind = np.min_scalar_type(above.max(initial=0)).newbyteorder("<")
+    return _Column(base, step, kind.itemsize), above.astype(kind).tobytes()
+
+
+@kernel()
+def _common_step(values: NDArray[np.int64]) -> int:
+    step = 0
+    for value in values:
+        while value and step != 1:
+            step, value = value, step % value
+    return max(step, 1)
+
+
+def decode_statement(record: bytes) -> Statement | None:
+    return open_header(record, _Header).statement
+
+
+def decode(record: bytes) -> Block:
+    header = open_header(record, _Header)
+    with reading_stored():
+        sizes = [header.names] + [header.rows] * 4
+        widths = [column.width_bytes for column in header.columns]
+        if not set(widths) <= {1, 2, 4, 8} or min(*sizes, header.name_bytes) < 0:
+            raise ValueError("its header is malformed")
+        starts = [header.name_bytes]
+        for size, width_bytes in zip(sizes, widths, strict=True):
+            starts.append(starts[-1] + size * width_bytes)
+        if starts[-1] > _MAX_BODY_BYTES:
+            raise ValueError("it is larger than any that Theta writes")
+        body = np.empty(starts[-1], np.uint8)
+        open_body(record, body.data)
+        lengths = np.empty(header.names, np.int64)
+        rows: Rows = np.empty((header.rows, 4), np.int64)
+        for values, column, start in zip((lengths, *rows.T), header.columns, starts, strict=False):
+            narrow = np.frombuffer(body, f"<u{column.width_bytes}", len(values), start)
+            values[:] = narrow.astype(np.int64) * column.step + column.base
+        # The kernels trust these.
+        if lengths.min(initial=0) < 0 or lengths.sum() != header.name_bytes:
+            raise ValueError("its names do not fit their bytes")
+        if len(rows) and not 0 <= rows[:, STREAM].min() <= rows[:, STREAM].max() < header.names:
+            raise ValueError("a row has no name")
+    return Block(header.statement, Tallies(Texts.adjoining(body, lengths), rows))
