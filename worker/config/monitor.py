@@ -1,6 +1,6 @@
 """A monitor: all that one group of workers is asked to do."""
 
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from msgspec import Struct, structs
 
@@ -15,6 +15,7 @@ from worker.errors import UsageError
 
 DEFAULT_SHARDS = 4
 MOST_SHARDS = 1024
+RejectDetail = Literal["records", "positions"]
 
 
 class Secret(str):
@@ -58,6 +59,10 @@ class Monitor(Struct, frozen=True, kw_only=True):
         "Go on without lost input, as named by the message that stopped the worker.",
         parse_gap, gather_gaps,
     )] = Gaps()
+    rejects: Annotated[RejectDetail, Option(
+        "reject-detail", "DETAIL",
+        "What the rejects topic gets: records, or only their positions. Default: records.",
+    )] = "records"
     discards: Annotated[frozenset[str], Option(
         "discard", "WHAT",
         "Let this start drop stored history that it would otherwise keep: window=LENGTH, above, "
@@ -76,6 +81,8 @@ class Monitor(Struct, frozen=True, kw_only=True):
             raise UsageError("the input, --output-topic and the group's own topics must all differ")
         if self.shard_count is not None and not 1 <= self.shard_count <= MOST_SHARDS:
             raise UsageError(f"--shards must be from 1 to {MOST_SHARDS}")
+        if self.rejects not in get_args(RejectDetail):
+            raise UsageError(f"--reject-detail is {' or '.join(get_args(RejectDetail))}")
 
     @property
     def names(self) -> Names:

@@ -104,17 +104,17 @@ def _step_rows(
             return row, count
         stream, time_ms = rows[row, STREAM], rows[row, TIME_MS]
         n1, n0 = rows[row, N1], rows[row, N0]
-        totals_row, detector = facts[stream], detectors[stream]
+        totals_row, state = facts[stream], detectors[stream]
         add_pair(totals_row, PASSED, n1, n0)
         totals_row[OPEN_FROM_MS] = time_ms + 1
 
         sign = 0
         if time_ms == last_shift_ms(totals_row):
             # The rest of a tick that alerted during a pause in the input.
-            detector.absorb(detector, n1, n0)
+            detector.absorb(state, n1, n0)
             add_pair(totals_row, UP_TO_SHIFT, n1, n0)
         else:
-            sign = detector.step(detector, parameters, time_ms, n1, n0, found[count][_DETAIL:])
+            sign = detector.step(state, parameters, time_ms, n1, n0, found[count][_DETAIL:])
         if sign:
             totals_row[SHIFT_UP_MS if sign > 0 else SHIFT_DOWN_MS] = time_ms
             totals_row[UP_TO_SHIFT], totals_row[UP_TO_SHIFT + 1] = (
@@ -128,7 +128,7 @@ def _step_rows(
         ring = judged[stream]
         add_to_bucket(ring, time_ms // bucket_ms, n1, n0)
         ones, zeros = ring[SUM1], ring[SUM0]
-        dispersion = detector.dispersion_of(detector)
+        dispersion = detector.dispersion_of(state)
         for kind in range(2):
             side, limit = sides[stream, kind], limits[kind]
             if kind == _ABOVE:
