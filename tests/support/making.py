@@ -75,10 +75,10 @@ def nullable(texts):
     return [None if n < 0 else text for text, n in zip(texts.to_list(), texts.lengths, strict=True)]
 
 
-def decoded(raw, offset=0, aborted=(), skip=()):
+def decoded(raw, offset=0, aborted=(), gaps=()):
     """(offset, timestamp, key, value) of each record."""
     rows = []
-    for piece in index_batches(raw, offset, aborted, skip).records():
+    for piece in index_batches(raw, offset, aborted, gaps).records():
         columns = piece.offsets.tolist(), piece.timestamps_ms.tolist(), *map(nullable, piece[:2])
         rows += zip(*columns, strict=True)
     return rows

@@ -80,7 +80,56 @@ def test_a_damaged_batch_is_refused_by_offset_until_its_gap_is_accepted(cause):
         decoded(raw)
     gap = refusal.value.first_offset, refusal.value.last_offset
     assert gap == (5, 5 if "Kafka" in cause else 6)
-    assert offsets(raw, skip=[gap]) == [4, 7]
+    assert offsets(raw, gaps=[gap]) == [4, 7]
+
+
+@pytest.mark.parametrize("codec", ["none", "gzip"])
+@pytest.mark.parametrize("cause", DAMAGE)
+def test_a_gap_wider_than_the_damage_costs_no_readable_record(cause, codec):
+    before, after = batch_of(2, [b"1"] * 3, codec=codec), batch_of(7, [b"1"] * 2, codec=codec)
+    assert offsets(before + DAMAGE[cause] + after, gaps=[(0, 7)]) == [2, 3, 4, 7, 8]
+
+
+def test_a_gap_that_ends_inside_a_batch_leaves_the_rest_of_it():
+    raw = batch_of(10, [b"1"] * 5)
+    assert offsets(raw, 12, gaps=[(10, 11)]) == [12, 13, 14]
+    assert index_batches(raw, 12, [], [(10, 11)]).next_offset == 15
+
+
+@pytest.mark.parametrize(
+    "raw", [*DAMAGE.values(), flipped(GOOD, 16), GOOD[:11] + b"\5" + GOOD[12:]]
+)
+def test_a_fetch_of_nothing_but_accepted_damage_moves_on(raw):
+    for offset in (5, 6)[: 1 if raw == old_message() else 2]:
+        assert offsets(raw, offset, gaps=[(5, 6)]) == []
+        assert index_batches(raw, offset, [], [(5, 6)]).next_offset > offset
+
+
+def test_a_gap_that_covers_part_of_a_damaged_batch_does_not_accept_the_rest():
+    with pytest.raises(CorruptBatch, match="offsets 5 to 6"):
+        decoded(DAMAGE["CRC"], gaps=[(5, 5)])
+
+
+@pytest.mark.parametrize("codec", ["none", "zstd"])
+def test_records_with_a_schema_id_in_a_header_are_listed(codec):
+    trace = b"traceparent", b"00-1-2-01"
+    named = [
+        [(b"__value_schema_id", b"\1" + bytes(16))],
+        [trace, (b"apicurio.value.globalId", bytes(8))],
+        [(b"apicurio.value.contentId", bytes(8)), trace],
+        [(b"content-type", b"avro/binary+0123")],
+    ]
+    others = [
+        [],
+        [trace],
+        [(b"__key_schema_id", bytes(17)), (b"apicurio.key.globalId", bytes(8))],
+        [(b"content-type", b"application/json"), (b"__value_schema_idea", None), (b"", b"")],
+    ]
+    mixed = [headers for pair in zip(named, others, strict=True) for headers in pair]
+    raw = batch(0, [record(i, None, b"\2", headers=each) for i, each in enumerate(mixed)], codec)
+    for start, expected in (0, [0, 2, 4, 6]), (3, [4, 6]), (7, []):
+        [piece] = index_batches(raw, start, []).records()
+        assert piece.offsets[piece.with_schema_header].tolist() == expected
 
 
 def test_a_damaged_last_offset_does_not_widen_the_gap_over_good_batches():
@@ -88,7 +137,7 @@ def test_a_damaged_last_offset_does_not_widen_the_gap_over_good_batches():
     with pytest.raises(CorruptBatch, match="CRC") as refusal:
         decoded(raw)
     assert (refusal.value.first_offset, refusal.value.last_offset) == (5, 6)
-    assert offsets(raw, skip=[(5, 6)]) == [7]
+    assert offsets(raw, gaps=[(5, 6)]) == [7]
 
 
 @pytest.mark.parametrize("codec", [codec for codec in CODECS if codec != "none"])

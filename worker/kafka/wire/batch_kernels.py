@@ -3,6 +3,8 @@
 The layout is at https://kafka.apache.org/documentation/#recordbatch. Nothing in it is trusted.
 """
 
+import numpy as np
+
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import (
     byte_at,
@@ -24,6 +26,13 @@ _CODEC_BITS, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _LAST_CODEC = 4
 _MAX_OFFSET = 2**62
 _NOT_SMALL = 1 << 14
+
+# How serializers that keep a value's schema id out of the value begin their headers.
+_CONFLUENT_NAME = np.frombuffer(b"__value_schema_id", np.uint8)
+# Then globalId, contentId, contentHash or artifactId, whichever the producer is set to write.
+_APICURIO_NAME = np.frombuffer(b"apicurio.value.", np.uint8)
+_AZURE_NAME = np.frombuffer(b"content-type", np.uint8)
+_AZURE_VALUE = np.frombuffer(b"avro/binary+", np.uint8)
 
 # The index has a row for each batch: where its header is, where its records lie, and its kind.
 AT, START, END, KIND, FIRST_OFFSET, LAST_OFFSET = range(6)
@@ -55,20 +64,21 @@ def _is_aborted(
 
 
 @kernel()
-def walk(
-    raw: Bytes, fetch_offset: int, aborted: Ints, skip: Ints, batches: Ints
-) -> tuple[int, int, int]:
-    """Fills `batches`. Returns how many there are, the next offset and the last leader epoch."""
+def walk(raw: Bytes, fetch_offset: int, aborted: Ints, batches: Ints) -> tuple[int, int, int]:
+    """Fills `batches`, or stops when it is full.
+
+    Returns how many there are, the next offset and the last leader epoch.
+    """
     at = count = begun = open_count = 0
     next_offset, previous_last, epoch = fetch_offset, -1, -1
-    while at + _EPOCH <= len(raw):
+    while at + _EPOCH <= len(raw) and count < len(batches):
         first, end = int64_at(raw, at), at + _EPOCH + int32_at(raw, at + _LENGTH)
         if end > len(raw):
             break
         last, kind = first, BAD_HEADER
         if end > at + _MAGIC and byte_at(raw, at + _MAGIC) < 2:
             kind = OLD_MAGIC
-        elif end >= at + HEADER_BYTES and byte_at(raw, at + _MAGIC) == 2:
+        elif end >= at + HEADER_BYTES:
             last += max(int32_at(raw, at + _LAST_DELTA), 0)
             # Were that damaged, the gap to accept would take the batches after this one with it.
             if end + _LENGTH <= len(raw) and first < int64_at(raw, end) <= last:
@@ -78,20 +88,21 @@ def walk(
             kind, epoch = attributes & _CODEC_BITS, int32_at(raw, at + _EPOCH)
             if is_aborted or attributes & _CONTROL or last < fetch_offset:
                 kind = DROPPED
+            if byte_at(raw, at + _MAGIC) != 2:
+                kind = BAD_HEADER
         if not previous_last < first < _MAX_OFFSET:
             first = last = next_offset
             kind = BAD_HEADER
-        is_skipped = False
-        for row in range(len(skip)):
-            if skip[row, 0] <= first <= skip[row, 1]:
-                is_skipped, last = True, min(last, skip[row, 1])
-        if not is_skipped:
-            batches[count, AT], batches[count, START] = at, at + HEADER_BYTES
-            batches[count, END], batches[count, KIND] = end, kind
-            batches[count, FIRST_OFFSET], batches[count, LAST_OFFSET] = first, last
-            count += 1
+        has_no_length = end < at + HEADER_BYTES and kind != OLD_MAGIC
+        # Nothing after it can be found, so passing over it must at least move the next fetch on.
+        if has_no_length:
+            last = max(last, next_offset)
+        batches[count, AT], batches[count, START] = at, at + HEADER_BYTES
+        batches[count, END], batches[count, KIND] = end, kind
+        batches[count, FIRST_OFFSET], batches[count, LAST_OFFSET] = first, last
+        count += 1
         next_offset, previous_last = max(next_offset, last + 1), last
-        if end < at + HEADER_BYTES and not (is_skipped and kind == OLD_MAGIC):
+        if has_no_length:
             break
         at = end
     return count, next_offset, epoch
@@ -160,48 +171,81 @@ def _read_usual(
     return at, count
 
 
+@inlined
+def _begins_with(data: Bytes, start: int, length: int, prefix: Bytes) -> bool:
+    if length < len(prefix):
+        return False
+    same = 0
+    while same < len(prefix) and byte_at(data, start + same) == byte_at(prefix, same):
+        same += 1
+    return same == len(prefix)
+
+
+@inlined
+def _names_schema(data: Bytes, name: int, name_length: int, value: int, value_length: int) -> bool:
+    """Whether the header with its name and value at these places holds a schema's id."""
+    if name_length == len(_CONFLUENT_NAME) and _begins_with(
+        data, name, name_length, _CONFLUENT_NAME
+    ):
+        return True
+    if name_length == len(_AZURE_NAME) and _begins_with(data, name, name_length, _AZURE_NAME):
+        return _begins_with(data, value, value_length, _AZURE_VALUE)
+    return _begins_with(data, name, name_length, _APICURIO_NAME)
+
+
 @subroutine
-def _read_any(data: Bytes, at: int, end: int, i: int, spans: Int32s, numbers: Ints) -> int:
-    """Puts one record in column `i`, its time and offset as deltas. Gives its end, or -1."""
+def _read_any(
+    data: Bytes, at: int, end: int, i: int, spans: Int32s, numbers: Ints
+) -> tuple[int, bool]:
+    """Puts one record in column `i`, its time and offset as deltas.
+
+    Gives its end, or -1, and whether a header names its value's schema.
+    """
     length, at = varint(data, at, end)
     if length < 1 or length > end - at:
-        return -1
+        return -1, False
     end = at + length
     numbers[0, i], at = varint(data, at + 1, end)
     numbers[1, i], at = varint(data, at, end)
     for part in range(0, 4, 2):
         spans[part, i], spans[part + 1, i], at = sized(data, at, end)
     header_count, at = varint(data, at, end)
+    has_schema = False
     while header_count > 0 and at <= end:
-        _, name_length, at = sized(data, at, end)
-        _, _, at = sized(data, at if name_length >= 0 else end, end)
+        name, name_length, at = sized(data, at, end)
+        value, value_length, at = sized(data, at if name_length >= 0 else end, end)
+        has_schema |= _names_schema(data, name, name_length, value, value_length)
         header_count -= 1
-    return end if at == end and header_count == 0 else -1
+    return (end if at == end and header_count == 0 else -1), has_schema
 
 
 @kernel()
 def split(
-    raw: Bytes, data: Bytes, batches: Ints, row: int, done: int, spans: Int32s, numbers: Ints
-) -> tuple[int, int, int]:
+    raw: Bytes, data: Bytes, batches: Ints, row: int, done: int,
+    spans: Int32s, numbers: Ints, with_schema: Ints,
+) -> tuple[int, int, int, int]:  # fmt: skip
     """Reads records from `data` until the columns are full, `done` records into batch `row`.
 
-    Returns how many it read, and the `row` and `done` to go on from; a batch's START follows the
-    reading. `spans` gets the keys' starts and lengths, then the values'; `numbers` gets the times
-    and offsets.
+    `spans` gets the keys' starts and lengths, then the values'; `numbers` gets the times and
+    offsets; `with_schema` lists the records that have a schema id in a header. Returns how many it
+    read, how many it listed, and the `row` and `done` to go on from; a batch's START follows the
+    reading. It stops before a malformed batch, and gives it the kind BAD_RECORD.
     """
-    count, room = 0, spans.shape[1]
+    count, listed, room = 0, 0, spans.shape[1]
     while row < len(batches) and count < room:
         batch = batches[index(row)]
         header, at, end, first = batch[AT], batch[START], batch[END], count
         if batch[KIND] == DROPPED:
             row += 1
             continue
-        record_count = int32_at(raw, header + _COUNT)
+        record_count, listed_before = int32_at(raw, header + _COUNT), listed
         stop = min(room, count + record_count - done)
         while count < stop and at >= 0:
             at, count = _read_usual(data, at, end, count, stop, spans, numbers)
             if count < stop:
-                at, count = _read_any(data, at, end, count, spans, numbers), count + 1
+                at, has_schema = _read_any(data, at, end, count, spans, numbers)
+                with_schema[index(listed)] = count
+                count, listed = count + 1, listed + has_schema
         done, batch[START] = done + count - first, at
 
         is_appended = int16_at(raw, header + _ATTRIBUTES) & _LOG_APPEND_TIME != 0
@@ -214,7 +258,7 @@ def split(
             times_ms[i] = first_ms + (0 if is_appended else times_ms[i])
         if at < 0 or stray < 0 or (done >= record_count and (at != end or record_count < 0)):
             batch[KIND] = BAD_RECORD
-            break
+            return first, listed_before, row, done
         if done == record_count:
             row, done = row + 1, 0
-    return count, row, done
+    return count, listed, row, done

@@ -43,6 +43,9 @@ class Records(NamedTuple):
     values: Texts
     timestamps_ms: Ints
     offsets: Ints
+    # The indices, rising, of the records whose value's schema is named in a header, so that the
+    # value itself does not show that it is Avro or Protobuf. Usually empty.
+    with_schema_header: Ints
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Batches:
     _raw: Bytes
     _index: Ints
     _fetch_offset: int
+    _gaps: Sequence[tuple[int, int]]
 
     def records(self) -> Iterator[Records]:
         """Pieces of bounded size, none empty, each valid until the next. Raises CorruptBatch."""
@@ -62,12 +66,18 @@ class Batches:
         while row < len(batches):
             stop, compressed = kernels.check_run(self._raw, batches, row, PIECE_BYTES)
             if stop == row:
-                raise _corrupt(batches[row])
+                self._pass_over(batches[row])
+                row += 1
             while row < stop:
                 run, data = batches[row:stop], self._raw
                 if compressed:
                     decompressor = decompressor or codecs.Decompressor()
-                    run, data = _decompress(decompressor, self._raw, run)
+                    try:
+                        run, data = _decompress(decompressor, self._raw, run)
+                    except ValueError as error:
+                        self._pass_over(run[0], str(error))
+                        row += 1
+                        continue
                 yield from self._pieces(data, run)
                 row += len(run)
 
@@ -76,52 +86,58 @@ class Batches:
         # No record is shorter than 7 bytes, so a small fetch gets small columns.
         room = min(PIECE_RECORDS, len(data) // 7 + 1)
         while row < len(run):
-            spans, numbers = np.empty((4, room), np.int32), np.empty((2, room), np.int64)
-            count, row, done = kernels.split(self._raw, data, run, row, done, spans, numbers)
-            if row < len(run) and run[row, KIND] < DROPPED:
-                raise _corrupt(run[row])
+            spans, numbers = np.empty((4, room), np.int32), np.empty((3, room), np.int64)
+            count, listed, row, done = kernels.split(
+                self._raw, data, run, row, done, spans, numbers, numbers[2]
+            )
+            with_schema = numbers[2, :listed]
             spans, numbers = spans[:, :count], numbers[:, :count]
             if count and numbers[1, 0] < self._fetch_offset:
                 first = np.count_nonzero(numbers[1] < self._fetch_offset)
                 spans, numbers = spans[:, first:], numbers[:, first:]
+                with_schema = with_schema[with_schema >= first] - first
             if numbers.size:
                 keys, values = Texts(data, spans[0], spans[1]), Texts(data, spans[2], spans[3])
-                yield Records(keys, values, numbers[0], numbers[1])
+                yield Records(keys, values, numbers[0], numbers[1], with_schema)
+            if row < len(run) and run[row, KIND] < DROPPED:
+                self._pass_over(run[row])
+                row, done = row + 1, 0
+
+    def _pass_over(self, batch: Ints, cause: str | None = None) -> None:
+        """For a batch that cannot be read. Raises CorruptBatch unless its loss is accepted."""
+        first, last = int(batch[FIRST_OFFSET]), int(batch[LAST_OFFSET])
+        first_unread = min(max(first, self._fetch_offset), last)
+        if not any(start <= first_unread and last <= end for start, end in self._gaps):
+            raise CorruptBatch(first, last, cause or _CAUSES[int(batch[KIND])])
 
 
 def index_batches(
     raw: bytes | bytearray | memoryview,
     fetch_offset: int,
     aborted: Sequence[tuple[int, int]],
-    skip: Sequence[tuple[int, int]] = (),
+    gaps: Sequence[tuple[int, int]] = (),
 ) -> Batches:
     """Walks the headers only, and never raises. `raw` may end in part of a batch.
 
-    `aborted` is the fetch's (producer id, first offset) pairs. A batch that begins within one of
-    the (first offset, last offset) ranges in `skip` is passed over unchecked.
+    `aborted` is the fetch's (producer id, first offset) pairs. A batch that cannot be read is
+    passed over if it lies within one of the (first offset, last offset) ranges in `gaps`. One that
+    can be read is read, wherever it lies.
     """
     data = read_only(np.frombuffer(raw, np.uint8), np.uint8)
+    # Messages of the old formats can be shorter. Those that find no room come in the next fetch.
     batches = np.empty((len(data) // kernels.HEADER_BYTES + 1, 6), np.int64)
-    by_offset = sorted(aborted, key=lambda transaction: transaction[1])
-    count, next_offset, epoch = kernels.walk(
-        data, fetch_offset, _pairs(by_offset), _pairs(skip), batches
-    )
-    return Batches(next_offset, epoch, data, batches[:count].copy(), fetch_offset)
-
-
-def _pairs(pairs: Sequence[tuple[int, int]]) -> Ints:
-    return np.array(pairs, np.int64).reshape(-1, 2)
-
-
-def _corrupt(batch: Ints, cause: str | None = None) -> CorruptBatch:
-    cause = cause or _CAUSES[int(batch[KIND])]
-    return CorruptBatch(int(batch[FIRST_OFFSET]), int(batch[LAST_OFFSET]), cause)
+    by_offset = np.array(sorted(aborted, key=lambda transaction: transaction[1]), np.int64)
+    count, next_offset, epoch = kernels.walk(data, fetch_offset, by_offset.reshape(-1, 2), batches)
+    return Batches(next_offset, epoch, data, batches[:count].copy(), fetch_offset, gaps)
 
 
 def _decompress(
     decompressor: codecs.Decompressor, raw: Bytes, run: Ints, room_bytes: int = 3 * PIECE_BYTES
 ) -> tuple[Ints, Bytes]:
-    """The first batches of `run`, now pointing into their decompressed bytes, and those bytes."""
+    """The first batches of `run`, now pointing into their decompressed bytes, and those bytes.
+
+    Raises ValueError, with the cause, if the very first cannot be decompressed.
+    """
     data = np.empty(room_bytes, np.uint8)
     source, target, ends = raw.data, data.data, [0]
     for start, end, kind in run[:, START : KIND + 1].tolist():
@@ -137,10 +153,11 @@ def _decompress(
             if room_bytes < MAX_BATCH_BYTES:
                 return _decompress(decompressor, raw, run[:1], MAX_BATCH_BYTES)
             cause = f"it decompresses to more than the limit of {MAX_BATCH_BYTES >> 20} MB"
-            raise _corrupt(run[0], cause) from None
+            raise ValueError(cause) from None
         except ValueError as error:
-            cause = f"its {codecs.NAMES[kind]} data is damaged ({error})"
-            raise _corrupt(run[len(ends) - 1], cause) from None
+            if len(ends) > 1:
+                break
+            raise ValueError(f"its {codecs.NAMES[kind]} data is damaged ({error})") from None
         ends.append(used)
     run = run[: len(ends) - 1]
     run[:, START], run[:, END] = ends[:-1], ends[1:]
