@@ -1,10 +1,11 @@
 """As much of a Schema Registry as Confluent's serialisers and our reader use."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -29,16 +30,37 @@ class _Handler(BaseHTTPRequestHandler):
             return 503, {}
         if server.authorization not in (None, self.headers["Authorization"]):
             return 401, {"error_code": 401, "message": f"not {self.headers['Authorization']}"}
-        match [unquote(part) for part in urlsplit(self.path).path.split("/")[1:]]:
+        url = urlsplit(self.path)
+        query = dict(parse_qsl(url.query))
+        visible = [s for s in server.schemas if s["subject"] not in server.hidden_subjects]
+        match [unquote(part) for part in url.path.split("/")[1:]]:
+            case ["subjects"]:
+                return 200, sorted({s["subject"] for s in visible})
             case ["subjects", subject, "versions"] if posted:
                 return 200, server.register(subject, posted)
-            case ["subjects", subject, "versions", version]:
-                found = [s for s in server.schemas if s["subject"] == subject][int(version) - 1 :]
-            case ["schemas", "ids", schema_id]:
-                found = [s for s in server.schemas if s["id"] == int(schema_id)]
-            case _:
-                return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
-        return (200, found[0]) if found else (404, {"error_code": 40403, "message": "not found"})
+            case ["subjects", subject, "versions", *version]:
+                return self._versions(subject, version, visible)
+            case ["schemas", "ids", schema_id, *versions]:
+                found = server.find(int(schema_id), query.get("subject"), visible)
+                if found is None:
+                    name = "Schema" if server.kind == "karapace" else f"Schema {schema_id}"
+                    return 404, {"error_code": 40403, "message": f"{name} not found"}
+                if versions:
+                    return 200, [{key: found[key] for key in ("subject", "version")}]
+                keys = found.keys() - {"id", "version"} - server.fields_left_out
+                highest = {"maxId": len(server.schemas)} if "fetchMaxId" in query else {}
+                return 200, {key: found[key] for key in keys} | highest
+        return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
+
+    def _versions(self, subject, version, visible):
+        if subject in self.server.hidden_subjects and self.server.denial_status == 403:
+            return 403, {"message": "Forbidden"}
+        found = [s for s in visible if s["subject"] == subject]
+        if not found:
+            return 404, {"error_code": 40401, "message": f"Subject '{subject}' not found."}
+        if not version:
+            return 200, [s["version"] for s in found]
+        return 200, found[-1 if version == ["latest"] else int(version[0]) - 1]
 
     def log_message(self, *message):
         pass
@@ -48,6 +70,14 @@ class _Server(ThreadingHTTPServer):
     is_down = False
     # The Authorization header to insist on.
     authorization = None
+    # "confluent" searches its contexts for an id's subject, "karapace" ignores the subject, and
+    # "strict" looks under that subject alone.
+    kind = "confluent"
+    # Those that the user's ACLs do not cover. Karapace answers 403 for one, or in later releases
+    # 404; for its ids it always answers 404.
+    hidden_subjects, denial_status = (), 403
+    # Older releases do not say which subject an id was found under.
+    fields_left_out = frozenset()
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -57,12 +87,25 @@ class _Server(ThreadingHTTPServer):
 
     def register(self, subject, schema):
         version = 1 + sum(known["subject"] == subject for known in self.schemas)
-        entry = schema | {"subject": subject, "version": version, "id": len(self.schemas) + 1}
+        schema_id = 1 + sum(_context(s["subject"]) == _context(subject) for s in self.schemas)
+        entry = schema | {"subject": subject, "version": version, "id": schema_id}
         # The real one leaves out its default type.
         if entry.get("schemaType") == "AVRO":
             del entry["schemaType"]
         self.schemas.append(entry)
         return entry
+
+    def find(self, schema_id, subject, visible):
+        with_id = [s for s in visible if s["id"] == schema_id]
+        found = [s for s in with_id if not _context(s["subject"])]
+        if subject and self.kind != "karapace":
+            own = [s for s in with_id if s["subject"] == _context(s["subject"]) + subject]
+            found = own if self.kind == "strict" else own + found
+        return found[0] if found else None
+
+
+def _context(subject):
+    return re.match(r"(:\.\w+:)?", subject)[0]
 
 
 @contextmanager

@@ -75,7 +75,7 @@ def test_the_endpoints_certificate_is_verified(tmp_path):
     (tmp_path / "ca.pem").write_text(authority.certificate_pem)
     (tmp_path / "endpoint.pem").write_text(identity.key_pem() + identity.certificate_pem)
     with token_endpoint(tmp_path / "endpoint.pem") as endpoint:
-        with pytest.raises(NoToken, match="certificate verify failed"):
+        with pytest.raises(NoToken, match="certificate that is not trusted"):
             provider(endpoint).token()
         token = provider(endpoint, f"https.ca.location={tmp_path}/ca.pem").token()
         assert [token] == endpoint.tokens

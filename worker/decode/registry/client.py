@@ -1,16 +1,22 @@
 """Schemas by id from a Confluent-compatible Schema Registry."""
 
-import base64
-import http.client
 import os
-import ssl
+import re
 import time
-from typing import Any
+from http import HTTPStatus
+from typing import TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
 
 from worker.errors import ThetaError, UsageError
+from worker.http_client import (
+    Answer,
+    HttpClient,
+    NoAnswer,
+    UntrustedCertificate,
+    basic_authorization,
+)
 
 TOKEN_VARIABLE = "THETA_SCHEMA_REGISTRY_TOKEN"
 # The worker must come back to Kafka well within its transaction timeout.
@@ -20,26 +26,36 @@ _MAX_ANSWER_BYTES = 8 << 20
 _MAX_REFERENCES = 200
 _MAX_KEPT_BYTES = 32 << 20
 # Subject, version and schema not found. Any other 404 is a wrong URL, and says nothing of the id.
-_NOT_FOUND = (40401, 40402, 40403)
+_NOT_FOUND_CODES = (40401, 40402, 40403)
+# Karapace's words for an id that it lacks, and also for one that the user's ACLs do not cover.
+_ABSENT_OR_HIDDEN = "Schema not found"
+_CONTEXT_PREFIX = re.compile(r":\.[^:]*:")
+
+_Body = TypeVar("_Body")
 
 
 class RegistryDown(ThetaError):
     """The registry gave no verdict. The records may be good, so wait and try again."""
 
 
-class _Reference(msgspec.Struct, frozen=True):
+class _Version(msgspec.Struct, frozen=True):
     subject: str
     version: int
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _Entry(msgspec.Struct, rename="camel"):
     schema: str
     schema_type: str | None = None
-    references: list[_Reference] | None = None
+    references: list[_Version] | None = None
+    # Each of these is in some answers only.
+    subject: str | None = None
+    id: int | None = None
+    max_id: int | None = None
 
 
-class _Refusal(msgspec.Struct):
+class _NotFound(msgspec.Struct):
     error_code: int
+    message: str | None = None
 
 
 class Schema(msgspec.Struct, frozen=True):
@@ -50,12 +66,15 @@ class Schema(msgspec.Struct, frozen=True):
 
 
 class Registry:
-    """Takes a user and password from the URL, or else a bearer token from the environment."""
+    """Takes a user and password from the URL, or else a bearer token from the environment.
 
-    def __init__(self, url: str) -> None:
+    An id is unique only within a context. The registry finds the right one by `topic`'s subject.
+    """
+
+    def __init__(self, url: str, topic: str | None = None) -> None:
         try:
             parts = urlsplit(url)
-            host, self._port = parts.hostname, parts.port
+            host, _ = parts.hostname, parts.port
         except ValueError:
             host = None
         # An @ after the host means that a password was cut in two, and part is taken as the host.
@@ -64,97 +83,144 @@ class Registry:
                 "--schema-registry must look like https://[USER:PASSWORD@]HOST[:PORT], "
                 "with any / ? or # in the password percent-encoded"
             )
-        self._host, self._path = host, quote(parts.path.rstrip("/"), safe="/%:")
-        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
-        self._name = f"the schema registry at {parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-        self._headers = {"Accept": "application/vnd.schemaregistry.v1+json, application/json"}
-        token = os.environ.get(TOKEN_VARIABLE, "").strip()
-        if parts.username is not None:
-            pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            self._headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
-        elif token:
-            if not (token.isascii() and token.isprintable()):
-                raise UsageError(f"{TOKEN_VARIABLE} has characters that no token has")
-            self._headers["Authorization"] = f"Bearer {token}"
-        self._answers: dict[str, _Answer] = {}
+        origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        self._url = origin + quote(parts.path.rstrip("/"), safe="/%:")
+        self._name = f"the schema registry at {origin}"
+        self._subject = f"{topic}-value" if topic else None
+        headers = {"Accept": "application/vnd.schemaregistry.v1+json, application/json"}
+        if authorization := _authorization(parts.username, parts.password):
+            headers["Authorization"] = authorization
+        self._is_logged_in = authorization is not None
+        self._client = HttpClient(headers, _MAX_ANSWER_BYTES)
+        self._entries: dict[str, _Entry] = {}
         self._kept_bytes = 0
+        self._deadline_s = 0.0
 
     def schema(self, schema_id: int) -> Schema | None:
-        """None if the registry says that it has none. Blocks; raises RegistryDown."""
-        deadline_s = time.monotonic() + DEADLINE_S
-        answer = self._get(f"/schemas/ids/{schema_id}", deadline_s)
-        if answer is None:
+        """None if the registry has no such schema. Blocks; raises RegistryDown."""
+        self._deadline_s = time.monotonic() + DEADLINE_S
+        path = f"/schemas/ids/{schema_id}"
+        query = f"?subject={quote(self._subject, safe='')}" if self._subject else ""
+        entry = self._entry(path + query)
+        if isinstance(entry, _NotFound) and query:
+            # Some registries look only under that subject, and a producer may name its own.
+            query = ""
+            entry = self._entry(path)
+        if isinstance(entry, _NotFound):
+            if self._is_logged_in and entry.message == _ABSENT_OR_HIDDEN:
+                self._require_not_hidden(schema_id)
             return None
-        texts: list[str] = []
-        seen: set[_Reference] = set()
+        kind = entry.schema_type or "AVRO"
+        if kind != "AVRO":
+            return Schema(kind, ())
+        subject = entry.subject
+        if entry.references and subject is None and query:
+            versions = self._if_allowed(f"{path}/versions{query}", list[_Version])
+            subject = versions[0].subject if versions else None
+        return Schema(kind, tuple(self._texts(entry, subject or "", set())))
 
-        def add(answer: _Answer) -> None:
-            for reference in answer.references or ():
-                if reference not in seen and len(seen) < _MAX_REFERENCES:
-                    seen.add(reference)
-                    subject = quote(reference.subject, safe="")
-                    path = f"/subjects/{subject}/versions/{reference.version}?deleted=true"
-                    if found := self._get(path, deadline_s):
-                        add(found)
-            texts.append(answer.schema)
+    def _texts(self, entry: _Entry, subject: str, seen: set[str]) -> list[str]:
+        """The schemas that `entry` needs, and then its own."""
+        texts = []
+        context = _CONTEXT_PREFIX.match(subject)
+        for reference in entry.references or ():
+            # A reference that names no context is in that of the schema which makes it.
+            name = reference.subject
+            if context and not _CONTEXT_PREFIX.match(name):
+                name = context[0] + name
+            path = f"{_versions_path(name)}/{reference.version}?deleted=true"
+            if path in seen or len(seen) >= _MAX_REFERENCES:
+                continue
+            seen.add(path)
+            referred = self._entry(path)
+            # A registry does not let a schema be deleted while another refers to it.
+            if isinstance(referred, _NotFound):
+                raise RegistryDown(
+                    f"{self._name} does not show the subject {name}, which a schema refers to: "
+                    "let this user read it"
+                )
+            texts += self._texts(referred, name, seen)
+        return [*texts, entry.schema]
 
-        kind = answer.schema_type or "AVRO"
-        if kind == "AVRO":
-            add(answer)
-        return Schema(kind, tuple(texts))
+    def _require_not_hidden(self, schema_id: int) -> None:
+        """Believes "not found" only if the topic's schemas are visible, or the id is not issued."""
+        if self._subject and self._if_allowed(
+            f"{_versions_path(self._subject)}?deleted=true", list[int]
+        ):
+            return
+        if (highest_id := self._highest_id()) is not None and schema_id > highest_id:
+            return
+        raise RegistryDown(
+            f"{self._name} does not show schema {schema_id}, as happens where an ACL is missing: "
+            f"let this user read the subject {self._subject or 'of the topic'}, "
+            "or whichever the producer uses"
+        )
 
-    def _get(self, path: str, deadline_s: float) -> _Answer | None:
-        if path in self._answers:
-            return self._answers[path]
-        try:
-            status, body = self._request(path, deadline_s)
-        except ssl.SSLCertVerificationError as error:
-            raise RegistryDown(
-                f"{self._name} has a certificate that is not trusted ({error.verify_message}): "
-                "set SSL_CERT_FILE to its authority's PEM file"
-            ) from None
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            cause = getattr(error, "strerror", None) or type(error).__name__
-            raise RegistryDown(f"{self._name} does not answer ({cause})") from None
-        if status in (401, 403):
+    def _highest_id(self) -> int | None:
+        """The registry tells it only beside a schema that this user may read."""
+        subjects = self._if_allowed("/subjects", list[str])
+        if not subjects:
+            return None
+        latest = self._if_allowed(f"{_versions_path(subjects[0])}/latest", _Entry)
+        if latest is None:
+            return None
+        entry = self._if_allowed(f"/schemas/ids/{latest.id}?fetchMaxId=true", _Entry)
+        return entry.max_id if entry else None
+
+    def _entry(self, path: str) -> _Entry | _NotFound:
+        if path in self._entries:
+            return self._entries[path]
+        status, body = self._get(path)
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise RegistryDown(
                 f"{self._name} refuses us (HTTP {status}): "
-                f"check USER:PASSWORD in the URL, or {TOKEN_VARIABLE}"
+                f"check USER:PASSWORD in the URL, or {TOKEN_VARIABLE}, and what that user may read"
             )
-        refusal = _decoded(body, _Refusal) if status == 404 else None
-        if refusal and refusal.error_code in _NOT_FOUND:
-            return None
-        answer: _Answer | None = _decoded(body, _Answer) if status == 200 else None
-        if answer is None:
+        not_found = _decoded(body, _NotFound) if status == HTTPStatus.NOT_FOUND else None
+        if not_found and not_found.error_code in _NOT_FOUND_CODES:
+            return not_found
+        entry = _decoded(body, _Entry) if status == HTTPStatus.OK else None
+        if entry is None:
             raise RegistryDown(f"{self._name} answers with no schema (HTTP {status})")
         if self._kept_bytes > _MAX_KEPT_BYTES:
-            self._answers, self._kept_bytes = {}, 0
-        self._answers[path] = answer
+            self._entries, self._kept_bytes = {}, 0
+        self._entries[path] = entry
         self._kept_bytes += len(body) + 1024
-        return answer
+        return entry
 
-    def _request(self, path: str, deadline_s: float) -> tuple[int, bytes]:
-        """Follows no redirect, which would carry the credentials elsewhere."""
-        left_s = max(deadline_s - time.monotonic(), 0.001)
-        connection = (
-            http.client.HTTPSConnection(self._host, self._port, timeout=left_s, context=self._tls)
-            if self._tls
-            else http.client.HTTPConnection(self._host, self._port, timeout=left_s)
-        )
+    def _if_allowed(self, path: str, kind: type[_Body]) -> _Body | None:
+        """None where the registry lacks the path, or keeps it from this user."""
+        status, body = self._get(path)
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
+            raise RegistryDown(f"{self._name} cannot answer now (HTTP {status})")
+        return _decoded(body, kind) if status == HTTPStatus.OK else None
+
+    def _get(self, path: str) -> Answer:
         try:
-            connection.request("GET", self._path + path, headers=self._headers)
-            with connection.getresponse() as response:
-                body = bytearray()
-                while len(body) <= _MAX_ANSWER_BYTES and (more := response.read1(1 << 16)):
-                    if time.monotonic() > deadline_s:
-                        raise TimeoutError
-                    body += more
-                return response.status, bytes(body)
-        finally:
-            connection.close()
+            left_s = max(self._deadline_s - time.monotonic(), 0.001)
+            return self._client.call(self._url + path, left_s)
+        except UntrustedCertificate as error:
+            raise RegistryDown(
+                f"{self._name} {error}: set SSL_CERT_FILE to its authority's PEM file"
+            ) from None
+        except NoAnswer as error:
+            raise RegistryDown(f"{self._name} {error}") from None
 
 
-def _decoded(body: bytes, kind: type) -> Any:
+def _authorization(user: str | None, password: str | None) -> str | None:
+    if user is not None:
+        return basic_authorization(unquote(user), unquote(password or ""))
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise UsageError(f"{TOKEN_VARIABLE} has characters that no token has")
+    return f"Bearer {token}" if token else None
+
+
+def _versions_path(subject: str) -> str:
+    return f"/subjects/{quote(subject, safe='')}/versions"
+
+
+def _decoded(body: bytes, kind: type[_Body]) -> _Body | None:
     try:
         return msgspec.json.decode(body, type=kind)
     except (ValueError, RecursionError):

@@ -1,18 +1,15 @@
 """OAUTHBEARER tokens, from OAuth 2's client credentials grant (RFC 6749, section 4.4)."""
 
-import base64
-import http.client
 import re
 import threading
 import time
-import urllib.error
-import urllib.parse
-import urllib.request
+from urllib.parse import urlencode
 
 import msgspec
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from worker.errors import ThetaError, UsageError
+from worker.http_client import HttpClient, NoAnswer, basic_authorization
 from worker.kafka.settings.properties import OAUTH, Properties
 from worker.kafka.settings.tls import trusting_context
 
@@ -31,13 +28,6 @@ class _Grant(msgspec.Struct):
     expires_in: float = 60
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would take the client's secret along to wherever it is sent."""
-
-    def redirect_request(self, *args: object, **kwargs: object) -> None:
-        return None
-
-
 class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     """One for all of a process's clients, so that they share a token."""
 
@@ -49,19 +39,22 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
         address = re.fullmatch(r"https?://([\w.:\[\]-]+)([/?][!-~]*)?", url, re.ASCII)
         if address is None:
             raise UsageError(f"{OAUTH}token.endpoint.url must be like https://HOST/PATH")
-        self._host = address[1]
+        self._url, self._host = url, address[1]
         self._extensions = _extensions(properties.get(OAUTH + "extensions", ""))
 
         form = {"grant_type": "client_credentials"}
         if scope := properties.get(OAUTH + "scope"):
             form["scope"] = scope
+        self._form = urlencode(form).encode()
         # Not URL-encoded first: Java's client and librdkafka send them as they are.
-        login = f"{properties[OAUTH + 'client.id']}:{properties[OAUTH + 'client.secret']}"
-        basic = base64.b64encode(login.encode(errors="surrogateescape")).decode()
-        headers = {"Authorization": f"Basic {basic}", "Accept": "application/json"}
-        self._request = urllib.request.Request(url, urllib.parse.urlencode(form).encode(), headers)
-        https = urllib.request.HTTPSHandler(context=trusting_context(properties, "https.ca"))
-        self._opener = urllib.request.build_opener(https, _NoRedirects)
+        login = properties[OAUTH + "client.id"], properties[OAUTH + "client.secret"]
+        headers = {
+            "Authorization": basic_authorization(*login),
+            "Accept": "application/json",
+            "Content-Type": "application/x-www-form-urlencoded",
+        }
+        tls = trusting_context(properties, "https.ca")
+        self._client = HttpClient(headers, MAX_ANSWER_BYTES, tls)
 
         self._lock = threading.Lock()
         self._token = ""
@@ -87,19 +80,21 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
         return self._extensions
 
     def _fetch(self) -> _Grant:
+        name = f"the token endpoint at {self._host}"
         try:
-            with self._opener.open(self._request, timeout=TIMEOUT_S) as answer:
-                return msgspec.json.decode(answer.read(MAX_ANSWER_BYTES), type=_Grant, strict=False)
-        except urllib.error.HTTPError as error:
-            error.close()
-            cause = f"answered HTTP {error.code}"
-            if error.code in (400, 401, 403):
-                cause += f"; check {OAUTH}client.id, client.secret and scope"
-        except OSError as error:
-            cause = f"cannot be reached: {getattr(error, 'args', [error])[-1]}"
-        except (ValueError, msgspec.DecodeError, http.client.HTTPException):
-            cause = "did not answer with an access token"
-        raise NoToken(f"the token endpoint at {self._host} {cause}")
+            status, body = self._client.call(self._url, TIMEOUT_S, self._form)
+        except NoAnswer as error:
+            raise NoToken(f"{name} {error}") from None
+        if status in (400, 401, 403):
+            raise NoToken(
+                f"{name} answered HTTP {status}; check {OAUTH}client.id, client.secret and scope"
+            )
+        if status >= 300:
+            raise NoToken(f"{name} answered HTTP {status}")
+        try:
+            return msgspec.json.decode(body, type=_Grant, strict=False)
+        except (ValueError, RecursionError):
+            raise NoToken(f"{name} did not answer with an access token") from None
 
 
 def _extensions(text: str) -> dict[str, str]:
