@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,9 @@ _RECORDS_PER_LOOK = 100
 class Readability:
     """Notices when nearly nothing can be read, which is seldom the records' fault."""
 
-    def __init__(self, advise: Callable[[bytes, Reason], str]) -> None:
-        self._advise = advise
+    def __init__(self, reader: Any) -> None:
+        self._reader = getattr(reader, "__self__", reader)
+        self._advise = self._reader.advice
         self._counted = 0
         self._unread: Counter[Reason] = Counter()
         self._samples: dict[Reason, bytes] = {}
@@ -37,7 +38,9 @@ class Readability:
                 if reason not in self._samples:
                     self._samples[reason] = records.values.at(int(np.argmax(verdicts == reason)))
 
-    def allows_first_commit(self, has_seen_all: bool) -> bool:
+    def allows_first_commit(
+        self, has_seen_all: bool, is_caught_up: bool = True, is_full: bool = False
+    ) -> bool:
         """The first commit freezes the settings, so it waits until something can be read.
 
         Raises UsageError once enough has been seen to say that the settings are wrong.
