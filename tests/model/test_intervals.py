@@ -119,3 +119,28 @@ def test_just_the_false_positive_rate_is_not_flagged():
 
 def test_no_data_give_no_prevalence_and_the_whole_range():
     np.testing.assert_equal(prevalence(0, 0, 0.9, 0.95), [np.nan, 0, 1, False])
+
+
+@pytest.mark.parametrize("function", [interval, anytime_interval])
+def test_a_dispersion_gives_the_interval_of_that_many_times_fewer_observations(function):
+    low, high = function(240, 1760, dispersion=[1, 8])
+    assert (low[0], high[0]) == function(240, 1760)
+    assert (low[1], high[1]) == function(30, 220)
+
+
+@pytest.mark.parametrize("method", ["wilson", "clopper-pearson"])
+def test_no_dispersion_makes_observations_tell_less_than_one(method):
+    assert interval(0, 5, method=method, dispersion=50) == interval(0, 1, method=method)
+
+
+def test_the_anytime_interval_holds_the_estimate_at_any_dispersion():
+    dispersion = np.geomspace(1, 1000, 500)
+    for n1, n0 in [(3, 997), (40, 60), (1000, 0)]:
+        low, high = anytime_interval(n1, n0, dispersion=dispersion)
+        assert np.all((low <= n1 / (n1 + n0)) & (n1 / (n1 + n0) <= high))
+
+
+@pytest.mark.parametrize("dispersion", [0.5, np.nan, np.inf])
+def test_a_dispersion_under_1_or_not_finite_is_refused(dispersion):
+    with pytest.raises(ValueError, match="dispersion"):
+        interval(1, 2, dispersion=dispersion)

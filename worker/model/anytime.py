@@ -5,7 +5,8 @@ It holds each θ whose beta-binomial mixture likelihood ratio is still below 1 /
     M(θ) = B(cθ + n1, c(1 − θ) + n0) / (B(cθ, c(1 − θ)) θ^n1 (1 − θ)^n0),  c = 100
 
 At the true θ, M is a martingale of mean 1, so by Ville's inequality the chance that it ever
-reaches that bound is at most 1 − confidence.
+reaches that bound is at most 1 − confidence. Where observations depend on each other, both
+counts are first divided by the dispersion, and that promise is approximate.
 
 Robbins (1970), Annals of Mathematical Statistics 41, 1397-1409.
 Howard, Ramdas, McAuliffe and Sekhon (2021), Annals of Statistics 49, 1055-1080.
@@ -17,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from worker.kernels.arrays import Floats
-from worker.model.checks import as_outcome_counts, error_rate
+from worker.model.checks import as_effective_counts, error_rate
 
 PRIOR_OBSERVATIONS = 100.0
 _MAX_LOG_ODDS = 80.0
@@ -29,14 +30,14 @@ _BLOCK = 4096
 
 
 def anytime_interval(
-    n1: ArrayLike, n0: ArrayLike, confidence: float = 0.95
+    n1: ArrayLike, n0: ArrayLike, confidence: float = 0.95, dispersion: ArrayLike = 1
 ) -> tuple[Floats, Floats]:
     """(low, high): exactly 0 until there are two ones, and exactly 1 until there are two zeros.
 
     >>> np.round(anytime_interval(120, 880), 4).tolist()
     [0.0909, 0.1533]
     """
-    ones, zeros = as_outcome_counts(n1, n0)
+    ones, zeros = as_effective_counts(n1, n0, dispersion)
     bound = -np.log(error_rate(confidence))
     # Many small streams have the same counts.
     pairs, index = np.unique((ones + 1j * zeros).ravel(), return_inverse=True)

@@ -19,6 +19,19 @@ def as_outcome_counts(n1: ArrayLike, n0: ArrayLike) -> tuple[Floats, Floats]:
     return ones, zeros
 
 
+def as_effective_counts(
+    n1: ArrayLike, n0: ArrayLike, dispersion: ArrayLike
+) -> tuple[Floats, Floats]:
+    """The independent observations that would tell as much: Kish's effective sample size."""
+    design_effect = np.asarray(dispersion, np.float64)
+    if not np.all((design_effect >= 1) & (design_effect < np.inf)):
+        raise ValueError("dispersion must be finite, and 1 or more")
+    ones, zeros = as_outcome_counts(n1, n0)
+    # However alike they are, observations tell as much as one of them.
+    design_effect = np.minimum(design_effect, np.maximum(ones + zeros, 1))
+    return ones / design_effect, zeros / design_effect
+
+
 def as_theta(values: ArrayLike) -> Floats:
     """NaN is let through: it is the estimate from no data."""
     theta = np.asarray(values, np.float64)

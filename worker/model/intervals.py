@@ -1,10 +1,12 @@
 """Confidence intervals for θ, valid for one look at a number of observations fixed beforehand.
 
 Wilson's holds each θ with |θ̂ − θ| ≤ z √(θ(1 − θ)/n). Clopper and Pearson's holds each θ that
-neither one-sided exact binomial test rejects, and is wider.
+neither one-sided exact binomial test rejects, and is wider. Where observations depend on each
+other, both counts are first divided by the dispersion.
 
 Wilson (1927), Journal of the American Statistical Association 22, 209-212.
 Clopper and Pearson (1934), Biometrika 26, 404-413.
+Kish (1965), Survey Sampling, Wiley.
 """
 
 from statistics import NormalDist
@@ -14,13 +16,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from worker.kernels.arrays import Floats
-from worker.model.checks import as_outcome_counts, error_rate
+from worker.model.checks import as_effective_counts, error_rate
 
 Method = Literal["wilson", "clopper-pearson"]
 
 
 def interval(
-    n1: ArrayLike, n0: ArrayLike, confidence: float = 0.95, method: Method = "wilson"
+    n1: ArrayLike,
+    n0: ArrayLike,
+    confidence: float = 0.95,
+    method: Method = "wilson",
+    dispersion: ArrayLike = 1,
 ) -> tuple[Floats, Floats]:
     """(low, high): exactly 0 with no ones and exactly 1 with no zeros, so (0, 1) with no data.
 
@@ -29,7 +35,7 @@ def interval(
     """
     if method not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}")
-    ones, zeros = as_outcome_counts(n1, n0)
+    ones, zeros = as_effective_counts(n1, n0, dispersion)
     low, high = _METHODS[method](ones, zeros, error_rate(confidence) / 2)
     return np.where(ones > 0, low, 0.0), np.where(zeros > 0, np.minimum(high, 1.0), 1.0)
 
