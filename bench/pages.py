@@ -92,7 +92,7 @@ class _Group(ExitStack):
 
 @contextmanager
 def _open_pages(port: int, streams: Sequence[str]) -> Iterator[None]:
-    """For each stream, the event feed of a page that shows it, read as fast as it comes."""
+    """For each stream, the event stream of a page that shows it, read as fast as it comes."""
     stop, dropped = threading.Event(), threading.Event()
 
     def read() -> None:
@@ -106,7 +106,8 @@ def _open_pages(port: int, streams: Sequence[str]) -> Iterator[None]:
             query = {"streams": "limit=25", "stream": urlencode({"name": name})}
             query |= {"alerts": "limit=30"}
             page = stack.enter_context(socket.create_connection(("127.0.0.1", port), 60))
-            page.sendall(f"GET /api/events?{urlencode(query)} HTTP/1.1\r\n\r\n".encode())
+            request = f"GET /api/events?{urlencode(query)} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            page.sendall(request.encode())
             if page.recv(12) != b"HTTP/1.1 200":
                 raise BenchError("a page was refused")
             selector.register(page, EVENT_READ)

@@ -30,10 +30,10 @@ def program():
 
 @pytest.fixture
 def served():
-    """`served(group)` gives the URL of a server on the group's board."""
+    """`served(group)` gives the URL of a server on the group's status."""
     with ExitStack() as servers:
-        yield lambda group, **cap: servers.enter_context(
-            serve(group.worker_status, "127.0.0.1", 0, **cap)
+        yield lambda group, **options: servers.enter_context(
+            serve(group.worker_status, "127.0.0.1", 0, **options)
         )
 
 

@@ -4,7 +4,7 @@ import json
 import time
 
 from tests.support import Worker, produce, wait_until
-from tests.web.boards import is_ready
+from tests.web.clients import is_ready
 
 
 class Topic:
@@ -12,8 +12,8 @@ class Topic:
         self.broker, self.name = broker, name
 
     def worker(self, *options, **how):
-        input_settings = ("--by", "region", "--time", "time", "--window", "5m", "--window", "1h")
-        return Worker("-b", self.broker, "-t", self.name, *input_settings, *options, **how)
+        fixed = ("--by", "region", "--time", "time", "--window", "5m", "--window", "1h")
+        return Worker("-b", self.broker, "-t", self.name, *fixed, *options, **how)
 
     def send(self, regions, ones=1, zeros=0, from_s=0.0, ticks=1):
         """That many ones and zeros for each region in each tick, from `from_s` seconds ago."""

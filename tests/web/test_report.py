@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.boards import Group
+from tests.web.group import Group
 from worker.web.report import MAX_STREAMS, render_report
 
 pytestmark = pytest.mark.xdist_group("report")

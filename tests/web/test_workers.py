@@ -5,7 +5,7 @@ import sys
 from urllib.parse import urlsplit
 
 from tests.support import read_committed, wait_until
-from tests.web.boards import ask, scrape
+from tests.web.clients import ask, scrape
 from tests.web.live import Topic, ready
 
 REGIONS = [f"r{index}" for index in range(40)]

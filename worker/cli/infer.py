@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 from worker.cli.options import PROBABILITY, Parsed, connection_options, option
+from worker.config.outcome_sequence import parse_outcomes
 from worker.errors import ThetaError, UsageError
 
 if TYPE_CHECKING:
@@ -18,13 +19,6 @@ _COUNT = click.IntRange(0, 10**15)
 _NAMES_SUGGESTED = 5
 
 
-def _outcomes(text: str) -> list[int]:
-    words = text.replace(",", " ").split()
-    if not words or not set(words) <= {"0", "1"}:
-        raise UsageError("write 0s and 1s with commas between them, such as 1,0,1")
-    return [int(word) for word in words]
-
-
 @click.command()
 @click.option("--theta", type=PROBABILITY, help="The model's θ, such as 0.12 or 12%.")
 @connection_options
@@ -32,7 +26,9 @@ def _outcomes(text: str) -> list[int]:
 @click.option("--stream", metavar="NAME", help="Which of its streams. Default: all.")
 @click.option("--among", type=_COUNT, metavar="K", help="The chance of at least one 1 among K.")
 @click.option("--cases", type=_COUNT, metavar="C", help="How many to recruit to find C ones.")
-@click.option("--data", type=Parsed("1,0,1", _outcomes), help="The probability of this sequence.")
+@click.option(
+    "--data", type=Parsed("1,0,1", parse_outcomes), help="The probability of this sequence."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(
     theta: float | None,

@@ -1,7 +1,7 @@
 """A stream as the page and the report show it: its estimate, and what the charts draw."""
 
 from collections.abc import Sequence
-from math import isnan
+from math import ceil, isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,9 @@ def thresholds(watch_settings: WatchSettings) -> dict[str, float]:
     return {side: level for side, level in levels if level is not None}
 
 
-def sketches(estimates: Estimates, rows: Ints, history: History, by_row: bool) -> list[Json]:
+def stream_summaries(
+    estimates: Estimates, rows: Ints, history: History, by_row: bool
+) -> list[Json]:
     """Each row's estimate, with what a line of the table needs."""
     objects = estimate_objects(estimates, rows, by_row)
     for each, row in zip(objects, rows.tolist(), strict=True):
@@ -54,7 +56,7 @@ def sketches(estimates: Estimates, rows: Ints, history: History, by_row: bool) -
     return objects
 
 
-def close_up(
+def stream_detail(
     estimates: Estimates,
     row: int,
     window: int | None,
@@ -62,7 +64,7 @@ def close_up(
     alerts: Sequence[Alert],
     questions: Questions,
 ) -> Json:
-    """What a sketch lacks for the charts. `history` and `alerts` are this stream's alone.
+    """The charts and answers of one stream. `history` and `alerts` are that stream's alone.
 
     The likelihood and the answers are those of `window`, or of the totals.
     """
@@ -114,8 +116,10 @@ def _joined(edges_ms: Ints, counts: Ints, most_periods: int) -> History:
     if not len(used):
         return History(edges_ms[:0], counts[:0])
     edges_ms, counts = edges_ms[used[0] :], counts[used[0] :]
-    for_evidence = -(-RARE_PER_PERIOD * len(used) // max(int(counts.sum(axis=0).min()), 1))
-    size = max(min(for_evidence, len(used) // FEWEST_PERIODS), -(-len(counts) // most_periods))
+    rarer_count = max(int(counts.sum(axis=0).min()), 1)
+    size_for_evidence = ceil(RARE_PER_PERIOD * len(used) / rarer_count)
+    size_to_fit = ceil(len(counts) / most_periods)
+    size = max(min(size_for_evidence, len(used) // FEWEST_PERIODS), size_to_fit)
     # Joined by their place in time, so that periods hold still while a window slides.
     places = edges_ms[0] // max(edges_ms[1] - edges_ms[0], 1) + np.arange(len(counts))
     starts = np.flatnonzero((places % size == 0) | (places == places[0]))

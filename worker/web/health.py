@@ -29,7 +29,7 @@ def unready(worker_status: WorkerStatus) -> list[str]:
 
 
 def _doing(stage: StageStatus) -> str:
-    # Not `stage.trouble`: it may quote a server or a setting, and belongs in the log.
+    # Never a failure's own text: it may quote a server or a setting, and belongs in the log.
     if stage.phase == "restoring":
         return f"restoring ({stage.restored_share:.0%})"
     return stage.phase

@@ -11,13 +11,16 @@ from urllib.parse import quote
 
 import numpy as np
 
+from worker.config.input_settings import InputSettings
+from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.tallies import ALL, NEVER_MS, OVERFLOW
 from worker.kernels.arrays import Ints
-from worker.output.chart_data import Questions, close_up, sketches
+from worker.output.chart_data import Questions, stream_detail, stream_summaries
 from worker.output.results import Json, alert_object, encode
 from worker.terminal import printable
 from worker.web.assets import asset
+from worker.web.stream_order import SORTS, first_in_order, name_key, sort_keys
 
 MAX_STREAMS = 200
 MAX_ALERTS = 500
@@ -33,18 +36,24 @@ def render_report(
     history_of: Callable[[Ints], History],
     rejected: Mapping[str, int],
     by_row: bool,
+    input_settings: InputSettings | None = None,
+    skipped: Mapping[str, int] | None = None,
 ) -> str:
     """`history_of` is called once, for at most MAX_STREAMS rows. `by_row`: times are rows."""
     title = printable(title)
     newest = heapq.nlargest(MAX_ALERTS, reversed(alerts), key=lambda alert: alert.time_ms)
-    streams = _streams(estimates, alerts, history_of, by_row)
+    rows = _rows_worth_showing(estimates)
+    streams = _streams(estimates, rows, alerts, history_of(rows), by_row)
     data = {
         "title": title,
         "by_row": by_row,
         "observations": sum(s["n1"] + s["n0"] for s in streams if s["stream"] == ALL.decode()),
         "rejected": dict(rejected),
+        "skipped": dict(skipped or {}),
+        "method": _method(input_settings, estimates.watch_settings) if input_settings else [],
         "stream_count": len(estimates.totals),
         "streams": streams,
+        "orders": _orders(estimates, rows),
         "alerts": {"total": len(alerts), "alerts": [alert_object(a, by_row) for a in newest]},
     }
     script = f"/*\n{asset('vendor/uPlot.LICENSE')}*/\n" + "\n".join(map(asset, SCRIPTS))
@@ -68,28 +77,66 @@ def render_report(
 
 
 def _streams(
-    estimates: Estimates,
-    alerts: Sequence[Alert],
-    history_of: Callable[[Ints], History],
-    by_row: bool,
+    estimates: Estimates, rows: Ints, alerts: Sequence[Alert], history: History, by_row: bool
 ) -> list[Json]:
-    rows = _rows_worth_showing(estimates)
-    history = history_of(rows)
     alerts_of = defaultdict(list)
     for alert in alerts:
         alerts_of[alert.stream].append(alert)
-    streams = sketches(estimates, rows, history, by_row)
+    streams = stream_summaries(estimates, rows, history, by_row)
     for index, (stream, row) in enumerate(zip(streams, rows.tolist(), strict=True)):
         own = History(history.edges_ms, history.counts[index : index + 1])
-        stream |= close_up(estimates, row, None, own, alerts_of[stream["stream"]], Questions())
-    return sorted(streams, key=lambda stream: stream["stream"].lower())
+        stream |= stream_detail(estimates, row, None, own, alerts_of[stream["stream"]], Questions())
+    return streams
 
 
 def _rows_worth_showing(estimates: Estimates) -> Ints:
-    """`all` and `overflow`, then those that are firing or have shifted, then the largest."""
+    """`all` and `overflow`, those that are firing or have shifted, and the largest; by name."""
     alerted = estimates.firing.any(axis=1) | (estimates.last_shift_ms > NEVER_MS).any(axis=1)
     special = np.array([name in SPECIAL for name in estimates.names], np.bool_)
-    return np.lexsort((estimates.totals.sum(axis=1), alerted, special))[::-1][:MAX_STREAMS].copy()
+    rows = np.lexsort((estimates.totals.sum(axis=1), alerted, special))[::-1][:MAX_STREAMS]
+    return np.array(sorted(rows, key=lambda row: name_key(estimates.names[row])), np.int64)
+
+
+def _orders(estimates: Estimates, rows: Ints) -> Json:
+    """For each sort and direction, the report's streams by their index in `rows`."""
+    orders = {}
+    for sort, directions in SORTS.items():
+        keys = np.arange(len(rows)) if sort == "name" else sort_keys(estimates, sort, None)[rows]
+        orders[sort] = {each: first_in_order(keys, each, len(rows)).tolist() for each in directions}
+    return orders
+
+
+def _method(read: InputSettings, watch: WatchSettings) -> list[tuple[str, str]]:
+    """What a reader must know to tell what the figures are of, as labels and texts."""
+    method = []
+    if read.where:
+        # Repeats for one field are alternatives.
+        values_of = defaultdict(list)
+        for field, value in read.where:
+            values_of[field].append(value)
+        conditions = (f"{field} is {_any_of(values)}" for field, values in values_of.items())
+        method.append(("Only rows where", ", and ".join(conditions)))
+    if read.total is not None:
+        method.append(("Ones", f"{read.positives}, out of {read.total}"))
+    else:
+        outcome = read.outcome or "the outcome"
+        if read.one:
+            method.append(("A 1", f"{outcome} is {_any_of(read.one, wildcard=True)}"))
+            method.append(("A 0", f"{outcome} is {_any_of(read.zero, wildcard=True)}"))
+        else:
+            method.append(("A 1", f"{outcome} is 1, true, yes, positive or the like"))
+        if read.ignore:
+            method.append(("Ignored", f"{outcome} is {_any_of(read.ignore)}"))
+    if watch.sensitivity is not None and watch.specificity is not None:
+        test = f"sensitivity {watch.sensitivity:g}, specificity {watch.specificity:g}"
+        method.append(("The test", test))
+    return [(label, printable(text)) for label, text in method]
+
+
+def _any_of(values: Sequence[str], wildcard: bool = False) -> str:
+    return " or ".join(
+        "any other value" if wildcard and value == "*" else f"“{value}”" for value in values
+    )
 
 
 def _hash(code: str) -> str:

@@ -1,32 +1,26 @@
-"""The HTTP server: read-only, a thread for each connection, a deadline on every read and write."""
+"""The HTTP server: uvicorn on a thread of its own, with limits on every connection."""
 
+import asyncio
 import ipaddress
-import logging
 import socket
-import socketserver
-import sys
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from itertools import chain
-from typing import Any
-from urllib.parse import parse_qsl
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-import msgspec
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from worker.errors import UsageError
 from worker.shards.worker_status import WorkerStatus
-from worker.web.replies import JSON, Refusal, Reply, Request, Route
-from worker.web.routes import routes
+from worker.web.app import create_app
 
 MAX_CONNECTIONS = 400
-# A client that neither sends nor reads for this long is dropped.
-CLIENT_TIMEOUT_S = 10.0
+# A client is dropped if it takes this long to send a request, or reads nothing while data wait.
+CLIENT_TIMEOUT_S = 10
 # Fixed, or the system would queue megabytes for a stuck client before a write ever waited.
-EVENT_BUFFER_BYTES = 128 * 1024
+SEND_BUFFER_BYTES = 128 * 1024
 HEADERS = {
+    "Allow": "GET, HEAD",
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -34,146 +28,116 @@ HEADERS = {
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
+    "Server": "theta",
     "X-Content-Type-Options": "nosniff",
     # Has nginx pass events on as they come.
     "X-Accel-Buffering": "no",
 }
-
-log = logging.getLogger(__name__)
+_CHECKS_PER_TIMEOUT = 10
+_STOP_TIMEOUT_S = 2.0
 
 
 @contextmanager
 def serve(
     worker_status: WorkerStatus, host: str, port: int, max_metric_streams: int = 1000
 ) -> Iterator[str]:
-    """Serves `board` until the block ends, and yields the base URL. Port 0 takes a free one."""
-    stop = threading.Event()
-    try:
-        server = _Server(host.strip("[]"), port, routes(worker_status, max_metric_streams, stop))
-    except OSError as error:
-        raise UsageError(
-            f"cannot listen on {host}:{port}: {error.strerror}; choose another with --listen"
-        ) from None
-    with server:
-        threading.Thread(target=server.serve_forever, args=(0.2,), name="http", daemon=True).start()
-        try:
-            yield server.url
-        finally:
-            stop.set()
-            server.shutdown()
-            server.hang_up()
-
-
-class _Server(socketserver.ThreadingTCPServer):
-    # On Windows this option would let two workers share a port.
-    allow_reuse_address = sys.platform != "win32"
-    daemon_threads = True
-    request_queue_size = 128
-
-    def __init__(self, host: str, port: int, routes: Mapping[str, Route]) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-        self.routes = routes
-        self._clients: set[socket.socket] = set()
-        bound, port = self.socket.getsockname()[:2]
+    """Serves `worker_status` until the block ends, and yields the URL. Port 0 takes a free one."""
+    host, stop = host.strip("[]"), threading.Event()
+    with _listen(host, port) as listener:
+        bound, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
-        self.loopback_name = host.lower() if address.is_loopback else None
+        loopback_name = host.lower() if address.is_loopback else None
+        config = uvicorn.Config(
+            create_app(worker_status, max_metric_streams, loopback_name, stop),
+            http=_LimitedConnection,
+            loop="asyncio",
+            ws="none",
+            lifespan="off",
+            workers=1,
+            headers=list(HEADERS.items()),
+            proxy_headers=False,
+            timeout_keep_alive=CLIENT_TIMEOUT_S,
+            # Only our own faults are logged, and through the worker's handler.
+            log_config=None,
+            log_level="error",
+            access_log=False,
+        )
+        config.load()
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+        thread.start()
         if address.is_unspecified:
             bound = "::1" if address.version == 6 else "127.0.0.1"
-        self.url = f"http://[{bound}]:{port}" if ":" in bound else f"http://{bound}:{port}"
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        self._clients.add(request)
-        return len(self._clients) <= MAX_CONNECTIONS
-
-    def close_request(self, request: Any) -> None:
-        self._clients.discard(request)
-        super().close_request(request)
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):
-            log.exception("an HTTP request failed")
-
-    def hang_up(self) -> None:
-        for client in self._clients.copy():
-            with suppress(OSError):
-                client.shutdown(socket.SHUT_RDWR)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def setup(self) -> None:
-        super().setup()
-        self.connection.settimeout(CLIENT_TIMEOUT_S)
-
-    def version_string(self) -> str:
-        return "theta"
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Requests are not logged."""
-
-    def do_GET(self) -> None:
         try:
-            reply = self._answer()
-        except Refusal as refusal:
-            reply = Reply(msgspec.json.encode({"error": str(refusal)}), JSON, refusal.status)
-        try:
-            self._send(reply)
+            yield f"http://[{bound}]:{port}" if address.version == 6 else f"http://{bound}:{port}"
         finally:
-            reply.done()
+            stop.set()
+            server.should_exit = True
+            thread.join(_STOP_TIMEOUT_S)
 
-    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
-    def _answer(self) -> Reply:
-        if self.command not in ("GET", "HEAD"):
-            raise Refusal("everything here is read-only", HTTPStatus.METHOD_NOT_ALLOWED)
-        if self.server.loopback_name is not None and not self._asked_for_by_local_name():
-            raise Refusal(
-                "this worker listens on loopback, so the Host header must be localhost or an "
-                "IP address",
-                HTTPStatus.FORBIDDEN,
-            )
-        path, _, query = self.path.partition("?")
-        if path not in self.server.routes:
-            raise Refusal("no such path", HTTPStatus.NOT_FOUND)
-        request = Request(
-            dict(parse_qsl(query, keep_blank_values=True)), self.headers["Last-Event-ID"]
+def _listen(host: str, port: int) -> socket.socket:
+    """Here and not in uvicorn, which would log a busy port and end only its own thread."""
+    is_ipv6 = ":" in host
+    try:
+        return socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if is_ipv6 else socket.AF_INET,
+            dualstack_ipv6=is_ipv6 and socket.has_dualstack_ipv6(),
         )
-        return self.server.routes[path](request)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise UsageError(
+            f"cannot listen on {host}:{port}: {cause}; choose another with --listen"
+        ) from None
 
-    def _asked_for_by_local_name(self) -> bool:
-        """Any site can point a name of its own at 127.0.0.1, and then read us from a browser."""
-        host = self.headers.get("Host", "localhost").lower()
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        try:
-            ipaddress.ip_address(name)
-        except ValueError:
-            return name in ("localhost", self.server.loopback_name)
-        return True
 
-    def _send(self, reply: Reply) -> None:
-        headers = HEADERS | {"Content-Type": reply.content_type, "Allow": "GET, HEAD"}
-        if reply.more is None:
-            headers["Content-Length"] = str(len(reply.body))
-        # A request's body is never read, and must not be taken for the next request.
-        if reply.more or "Content-Length" in self.headers or "Transfer-Encoding" in self.headers:
-            headers["Connection"] = "close"
-        self.send_response(reply.status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "HEAD":
+class _LimitedConnection(H11Protocol):
+    """Adds what uvicorn lacks: it holds any number of connections, and waits for ever on a client
+    that sends no request or reads no answer.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._checks_without_progress = self._unsent_bytes = 0
+        self._check_later()
+        if len(self.connections) > MAX_CONNECTIONS:
+            transport.abort()
             return
-        if reply.more:
-            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, EVENT_BUFFER_BYTES)
-        for piece in chain([reply.body], reply.more or ()):
-            self._write(piece)
+        client = transport.get_extra_info("socket")
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+        # Each write waits until the one before has left, so nothing queues up for a slow client.
+        transport.set_write_buffer_limits(high=0)
 
-    def _write(self, data: bytes) -> None:
-        # Not sendall, whose deadline is for the whole: a slow client is not a stuck one.
-        rest = memoryview(data)
-        while rest:
-            rest = rest[self.connection.send(rest) :]
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_check.cancel()
+        super().connection_lost(exc)
+
+    def resume_writing(self) -> None:
+        self._checks_without_progress = 0
+        super().resume_writing()
+
+    def on_response_complete(self) -> None:
+        self._checks_without_progress = 0
+        super().on_response_complete()
+
+    def shutdown(self) -> None:
+        """An event stream has no end to wait for."""
+        self.transport.abort()
+
+    def _check_later(self) -> None:
+        delay_s = CLIENT_TIMEOUT_S / _CHECKS_PER_TIMEOUT
+        self._next_check = self.loop.call_later(delay_s, self._check_progress)
+
+    def _check_progress(self) -> None:
+        unsent_bytes = self.transport.get_write_buffer_size()
+        is_our_turn = not unsent_bytes and self.cycle and not self.cycle.response_complete
+        if is_our_turn or unsent_bytes != self._unsent_bytes:
+            self._checks_without_progress, self._unsent_bytes = 0, unsent_bytes
+        else:
+            self._checks_without_progress += 1
+        if self._checks_without_progress > _CHECKS_PER_TIMEOUT:
+            self.transport.abort()
+        else:
+            self._check_later()

@@ -9,12 +9,13 @@ import time
 import weakref
 from http import HTTPStatus
 from math import ceil
+from typing import NamedTuple
 
 from worker.output.results import encode
 from worker.shards.worker_status import ShardView, WorkerStatus
-from worker.web import api
-from worker.web.catalog import Catalog
-from worker.web.replies import JSON, Refusal, Reply
+from worker.web.api import endpoints
+from worker.web.api.parameters import Parameters, Refusal
+from worker.web.api.stream_index import StreamIndex
 
 CORE_SHARE, BACKLOG_CORE_SHARE = 0.05, 0.01
 SHORTEST_KEEP_S, LONGEST_KEEP_S = 0.9, 30.0
@@ -27,14 +28,21 @@ FIRST_WAIT_S = 3.0
 INTEREST_ENDS_S = 60.0
 
 
-class Feed:
+class EncodedAnswer(NamedTuple):
+    body: bytes
+    status: HTTPStatus
+
+
+class AnswerCache:
+    """Its methods block, and may be called from several threads."""
+
     def __init__(self, worker_status: WorkerStatus, stop: threading.Event) -> None:
-        self.worker_status, self.stop = worker_status, stop
+        self._worker_status, self._stop = worker_status, stop
         self._lock = threading.Lock()
-        self._catalog = Catalog()
-        self._kept: dict[tuple[str, ...], Reply] = {}
+        self._index = StreamIndex()
+        self._kept: dict[tuple[str, ...], EncodedAnswer] = {}
         self._kept_bytes = 0
-        self._status: tuple[float, Reply | None] = 0.0, None
+        self._status: tuple[float, bytes | None] = 0.0, None
         self._kept_since_s = self._patient_until_s = 0.0
         self._spent_s = self._spent_before_s = 0.0
         # Weak, so that old views are not held in memory after the last client has left.
@@ -43,60 +51,61 @@ class Feed:
     @property
     def round_s(self) -> int:
         """How often event streams are sent what has changed."""
-        return BACKLOG_ROUND_S if self.worker_status.has_backlog else ROUND_S
+        return BACKLOG_ROUND_S if self._worker_status.has_backlog else ROUND_S
 
-    def views(self) -> api.Views:
+    def views(self) -> endpoints.Views:
         """Every shard that is to be had. Asks the worker to follow those of the others."""
         now_s = time.monotonic()
-        if now_s - self.worker_status.wanted_at_s > INTEREST_ENDS_S:
+        if now_s - self._worker_status.wanted_at_s > INTEREST_ENDS_S:
             self._patient_until_s = now_s + FIRST_WAIT_S
-        self.worker_status.wanted_at_s = now_s
+        self._worker_status.wanted_at_s = now_s
         while True:
-            views = api.views_of(self.worker_status)
-            complete = api.coverage(self.worker_status, views)["complete"]
-            if complete or time.monotonic() > self._patient_until_s or self.stop.wait(0.05):
+            views = endpoints.views_of(self._worker_status)
+            complete = endpoints.coverage(self._worker_status, views)["complete"]
+            if complete or time.monotonic() > self._patient_until_s or self._stop.wait(0.05):
                 return views
 
-    def status(self) -> Reply:
+    def status(self) -> bytes:
         """Clients that wake together get one answer."""
-        made_at_s, reply = self._status
-        if reply is None or time.monotonic() - made_at_s > STATUS_KEEP_S:
-            status = api.status(self.worker_status, self.views())
-            reply = Reply(
-                encode(status | {"refresh_s": max(ceil(self._keep_s()), self.round_s)}), JSON
-            )
-            self._status = time.monotonic(), reply
-        return reply
+        made_at_s, body = self._status
+        if body is None or time.monotonic() - made_at_s > STATUS_KEEP_S:
+            status = endpoints.status(self._worker_status, self.views())
+            body = encode(status | {"refresh_s": max(ceil(self._keep_s()), self.round_s)})
+            self._status = time.monotonic(), body
+        return body
 
-    def answer(self, endpoint: str, given: api.Parameters) -> Reply:
+    def answer(self, endpoint: str, given: Parameters) -> EncodedAnswer:
         key = (endpoint, *(text for pair in sorted(given.items()) for text in pair))
         self.views()
         with self._lock:
-            # Read under the lock, so that the catalog never goes back to older views.
-            views = api.views_of(self.worker_status)
+            # Read under the lock, so that the index never goes back to older views.
+            views = endpoints.views_of(self._worker_status)
             self._drop_if_due(views)
             if key not in self._kept:
                 started_s = time.thread_time()
-                self._kept[key] = reply = self._work_out(endpoint, views, given)
+                self._kept[key] = answer = self._work_out(endpoint, views, given)
                 self._spent_s += time.thread_time() - started_s
-                self._kept_bytes += len(reply.body) + sum(map(len, key))
+                self._kept_bytes += len(answer.body) + sum(map(len, key))
             return self._kept[key]
 
-    def _work_out(self, endpoint: str, views: api.Views, given: api.Parameters) -> Reply:
-        self._catalog.follow(views)
+    def _work_out(self, endpoint: str, views: endpoints.Views, given: Parameters) -> EncodedAnswer:
+        self._index.follow(views)
         try:
-            answer, status = api.ENDPOINTS[endpoint](self._catalog, views, given), HTTPStatus.OK
+            answer = endpoints.ENDPOINTS[endpoint](self._index, views, given)
+            status = HTTPStatus.OK
         except Refusal as refusal:
             answer, status = {"error": str(refusal)}, refusal.status
-        return Reply(encode(answer | api.coverage(self.worker_status, views)), JSON, status)
+        return EncodedAnswer(
+            encode(answer | endpoints.coverage(self._worker_status, views)), status
+        )
 
     def _keep_s(self) -> float:
         # The cheaper of two rounds, so that a one-off cost, such as an import, slows nothing.
         cost_s = min(self._spent_s, self._spent_before_s)
-        share = BACKLOG_CORE_SHARE if self.worker_status.has_backlog else CORE_SHARE
+        share = BACKLOG_CORE_SHARE if self._worker_status.has_backlog else CORE_SHARE
         return min(max(cost_s / share, SHORTEST_KEEP_S), LONGEST_KEEP_S)
 
-    def _drop_if_due(self, views: api.Views) -> None:
+    def _drop_if_due(self, views: endpoints.Views) -> None:
         changed = [id(kept()) for kept in self._kept_from] != list(map(id, views.values()))
         old = changed and time.monotonic() - self._kept_since_s >= self._keep_s()
         if old or len(views) != len(self._kept_from) or self._kept_bytes > MAX_KEPT_BYTES:

@@ -18,7 +18,7 @@ from worker.engine.estimates import Estimates
 from worker.engine.tallies import ALL, NEVER_MS, OVERFLOW
 from worker.kernels.arrays import Ints
 from worker.shards.worker_status import ShardView
-from worker.web.labels import Labels
+from worker.web.metrics.labels import Labels
 
 JUST_SHIFTED_MS = HOUR_MS
 # Event time can leap, so a shift also stays recent for this long by the wall clock.
@@ -34,7 +34,7 @@ class Part(NamedTuple):
     labels: list[str]
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     all: list[Part]
     whole: list[Part]
     alerts_only: list[Part]
@@ -42,12 +42,15 @@ class Choice(NamedTuple):
     omitted: int
 
 
-class _Shard:
+class _ShardState:
     def __init__(self) -> None:
+        # How many of its oldest streams are exported.
         self.kept = 0
+        # Pairs of the wall clock and the event time, over the last SHOWN_FOR_S.
         self._clocks: deque[tuple[float, int]] = deque()
 
     def alerting(self, estimates: Estimates) -> Ints:
+        """The rows that are firing or have just shifted. One may come twice."""
         now_s, clocks = time.monotonic(), self._clocks
         due = not clocks or now_s - clocks[-1][0] > CLOCK_NOTED_EVERY_S
         if due and estimates.time_ms > NEVER_MS:
@@ -56,18 +59,18 @@ class _Shard:
             clocks.popleft()
         since_ms = clocks[0][1] - JUST_SHIFTED_MS if clocks else NEVER_MS
         flags = estimates.firing | (estimates.last_shift_ms > since_ms)
-        return np.flatnonzero(flags) // 2
+        return np.nonzero(flags)[0]
 
 
-class Cap:
+class StreamSelector:
     def __init__(self, max_streams: int) -> None:
         self._max_streams = max_streams
-        self._shards: dict[int, _Shard] = {}
+        self._shards: dict[int, _ShardState] = {}
         self._labels = Labels()
-        self._written: dict[str, str] = {}
+        self._label_sets: dict[str, str] = {}
 
-    def choose(self, owned: Mapping[int, ShardView]) -> Choice:
-        known = defaultdict(_Shard, self._shards)
+    def select(self, owned: Mapping[int, ShardView]) -> Selection:
+        known = defaultdict(_ShardState, self._shards)
         if owned.keys() != known.keys():
             # Share the cap out afresh, as a restart would.
             for shard in known.values():
@@ -75,25 +78,30 @@ class Cap:
         self._shards = {number: known[number] for number in sorted(owned)}
         columns = [owned[number].estimates for number in self._shards]
         specials = [(_row_of(ALL, each), _row_of(OVERFLOW, each)) for each in columns]
-        sizes = [len(e.totals) - sum(map(len, s)) for e, s in zip(columns, specials, strict=True)]
+        sizes = [
+            len(estimates.totals) - len(of_all) - len(overflow)
+            for estimates, (of_all, overflow) in zip(columns, specials, strict=True)
+        ]
         self._fill(sizes)
 
-        earlier, self._written = self._written, {}
-        top, whole, alerts_only = [], [], []
+        earlier, self._label_sets = self._label_sets, {}
+        of_all_stream, whole, alerts_only = [], [], []
         room, omitted = self._max_streams, sum(sizes)
         for shard, estimates, special in zip(self._shards.values(), columns, specials, strict=True):
             of_all, overflow = special
-            unusual = np.concatenate(special)
-            kept = np.setdiff1d(np.arange(shard.kept + len(unusual)), unusual)[: shard.kept]
-            alerting = np.setdiff1d(shard.alerting(estimates), np.append(kept, unusual))
+            special_rows = np.concatenate(special)
+            kept = np.setdiff1d(np.arange(shard.kept + len(special_rows)), special_rows)[
+                : shard.kept
+            ]
+            alerting = np.setdiff1d(shard.alerting(estimates), np.append(kept, special_rows))
             extra, brief = alerting[:room], alerting[room:]
             room -= len(extra)
             omitted -= len(kept) + len(extra)
-            top.append(Part(estimates, of_all, [""] * len(of_all)))
+            of_all_stream.append(Part(estimates, of_all, [""] * len(of_all)))
             whole.append(self._part(estimates, np.concatenate([overflow, kept, extra]), earlier))
             alerts_only.append(self._part(estimates, brief, earlier))
         streams = sum(len(part.rows) for part in whole) + omitted
-        return Choice(top, whole, alerts_only, streams, omitted)
+        return Selection(of_all_stream, whole, alerts_only, streams, omitted)
 
     def _fill(self, sizes: list[int]) -> None:
         """Gives the free places to the shards in turn."""
@@ -111,7 +119,7 @@ class Cap:
     def _part(self, estimates: Estimates, rows: Ints, earlier: Mapping[str, str]) -> Part:
         names = [estimates.names[row] for row in rows.tolist()]
         labels = [earlier.get(name) or self._labels.of(name) for name in names]
-        self._written.update(zip(names, labels, strict=True))
+        self._label_sets.update(zip(names, labels, strict=True))
         return Part(estimates, rows, labels)
 
 

@@ -1,14 +1,8 @@
-"""Boards filled by the real engine, and clients that read them over HTTP."""
+"""A worker's status, filled by the real engine."""
 
-import json
 import time
-import urllib.error
-import urllib.request
-from contextlib import contextmanager
-from urllib.parse import urlencode
 
 import numpy as np
-from prometheus_client.parser import text_string_to_metric_families
 
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings
@@ -19,14 +13,12 @@ from worker.shards.worker_status import ShardView, StageStatus, WorkerStatus
 
 
 class Group:
-    """A worker's board without Kafka. `all` is in shard 0, and other names are dealt in turn."""
+    """A worker without Kafka. `all` is in shard 0, and other names are dealt in turn."""
 
     def __init__(self, shard_count=2, start_ms=None, **watch_settings):
         self.worker_status = WorkerStatus("g", "t", InputSettings(), shard_count)
-        self.worker_status.count, self.worker_status.estimate = (
-            StageStatus("running"),
-            StageStatus("running"),
-        )
+        self.worker_status.count = StageStatus("running")
+        self.worker_status.estimate = StageStatus("running")
         self.shards = [
             Streams(WatchSettings(**watch_settings), shard=number, shard_count=shard_count)
             for number in range(shard_count)
@@ -65,54 +57,3 @@ class Group:
             number: ShardView(shard.estimates(), self.alerts[number][-500:], shard.historian(0))
             for number, shard in enumerate(self.shards)
         }
-
-
-def get(url, method="GET", headers=None):
-    """The status, headers and text of the reply."""
-    request = urllib.request.Request(url, method=method, headers=headers or {})
-    try:
-        reply = urllib.request.urlopen(request, timeout=30)
-    except urllib.error.HTTPError as refusal:
-        reply = refusal
-    with reply:
-        return reply.status, reply.headers, reply.read().decode()
-
-
-def ask(url, endpoint, **parameters):
-    return json.loads(get(f"{url}/api/{endpoint}?{urlencode(parameters)}")[2])
-
-
-def is_ready(url):
-    try:
-        return get(f"{url}/readyz")[0] == 200
-    except OSError:
-        return False
-
-
-def scrape(url):
-    """Each sample name's list of (labels, value)."""
-    samples = {}
-    for family in text_string_to_metric_families(get(f"{url}/metrics")[2]):
-        for sample in family.samples:
-            samples.setdefault(sample.name, []).append((sample.labels, sample.value))
-    return samples
-
-
-@contextmanager
-def listening(url, query="", headers=None):
-    """An iterator of events, each a dict of its fields."""
-    request = urllib.request.Request(f"{url}/api/events?{query}", headers=headers or {})
-
-    def events(lines):
-        fields = {}
-        for line in lines:
-            name, _, value = line.decode().removesuffix("\n").partition(": ")
-            if name:
-                fields[name] = json.loads(value) if name == "data" else value
-            else:
-                if "event" in fields:
-                    yield fields
-                fields = {}
-
-    with urllib.request.urlopen(request, timeout=30) as reply:
-        yield events(reply)

@@ -1,6 +1,5 @@
 """/metrics: the worker's own series, followed by those of the streams that it owns."""
 
-import threading
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Any, get_args
@@ -19,8 +18,8 @@ from worker.engine.tallies import NEVER_MS
 from worker.output.chart_data import thresholds
 from worker.shards.worker_status import COMMIT_BUCKETS_S, Phase, WorkerStatus
 from worker.web import health
-from worker.web.cap import Cap
-from worker.web.series import stream_series
+from worker.web.metrics.selection import StreamSelector
+from worker.web.metrics.series import stream_series
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -28,15 +27,14 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 class Exposition:
     def __init__(self, worker_status: WorkerStatus, max_streams: int) -> None:
         self._worker_status = worker_status
-        self._cap = Cap(max_streams)
-        self._lock = threading.Lock()
+        self._selector = StreamSelector(max_streams)
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
     def scrape(self) -> bytes:
-        with self._lock:
-            streams = stream_series(self._cap.choose(self._worker_status.owned))
+        """For one thread at a time."""
+        streams = stream_series(self._selector.select(self._worker_status.owned))
         return generate_latest(self._registry) + streams.encode()
 
     def collect(self) -> Iterator[Metric]:

@@ -4,11 +4,12 @@ import subprocess
 import pytest
 from scipy.stats import binomtest
 
-from tests.web.boards import Group, get, scrape
+from tests.web.clients import get, scrape
+from tests.web.group import Group
 from worker.config.durations import DAY_MS
 from worker.engine.stream_names import stream_name
-from worker.web import cap
-from worker.web.labels import label_names
+from worker.web.metrics import selection
+from worker.web.metrics.labels import label_names
 
 AWKWARD_FIELDS = ["a.b", "a_b", "outcome", "job", "9", "__name__", "größe"]
 AWKWARD_LABELS = [None, "null", '"null"', "", '""', 'a"\\\n{}', "é"]
@@ -120,6 +121,6 @@ def test_a_shift_stays_exported_for_a_while_when_event_time_leaps(served, monkey
     assert not exported(scrape(url), "theta_stream_last_shift_timestamp_seconds")
     group.shift("k=late").count({"k=0": (1, 9)}, step_ms=DAY_MS)
     assert exported(scrape(url), "theta_stream_last_shift_timestamp_seconds") == {"k=late"}
-    monkeypatch.setattr(cap, "CLOCK_NOTED_EVERY_S", -1)
-    monkeypatch.setattr(cap, "SHOWN_FOR_S", -1)
+    monkeypatch.setattr(selection, "CLOCK_NOTED_EVERY_S", -1)
+    monkeypatch.setattr(selection, "SHOWN_FOR_S", -1)
     assert not exported(scrape(url), "theta_stream_last_shift_timestamp_seconds")

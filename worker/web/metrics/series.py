@@ -15,8 +15,8 @@ from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Ints
 from worker.model import corrected_prevalence, estimate, interval, log_likelihood
 from worker.output.chart_data import DIRECTIONS, SIDES, thresholds
-from worker.web.cap import Choice, Part
-from worker.web.labels import escape
+from worker.web.metrics.labels import escape
+from worker.web.metrics.selection import Part, Selection
 
 MEANINGS = {
     "observations_total": "Observations counted, by outcome.",
@@ -46,21 +46,21 @@ class _Column(NamedTuple):
     values: NDArray[Any]
 
 
-def stream_series(choice: Choice) -> str:
+def stream_series(selection: Selection) -> str:
     lines: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for prefix, parts, columns_of in (
-        ("theta", choice.all, _columns),
-        ("theta_stream", choice.whole, _columns),
-        ("theta_stream", choice.alerts_only, _raised_alert_columns),
+        ("theta", selection.all, _columns),
+        ("theta_stream", selection.whole, _columns),
+        ("theta_stream", selection.alerts_only, _raised_alert_columns),
     ):
         for part in parts:
             for column in columns_of(part) if part.labels else ():
                 lines[prefix, column.family] += _samples(prefix, column, part.labels)
     text = [
         _heading("theta_streams", "This worker's streams, besides all."),
-        f"theta_streams {choice.streams}\n",
+        f"theta_streams {selection.streams}\n",
         _heading("theta_streams_omitted", "Those of them that the cap leaves out."),
-        f"theta_streams_omitted {choice.omitted}\n",
+        f"theta_streams_omitted {selection.omitted}\n",
     ]
     for (prefix, family), samples in lines.items():
         text += [_heading(f"{prefix}_{family}", MEANINGS[family]), *samples]

@@ -11,12 +11,12 @@ import pytest
 import yaml
 
 from tests.support import free_port, wait_until
-from tests.web.boards import get
+from tests.web.clients import get
 from tests.web.live import Topic, ready
 
 pytestmark = pytest.mark.xdist_group("prometheus")
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = Path(__file__).parents[3] / "deploy"
 DASHBOARD = json.loads((DEPLOY / "grafana/theta.json").read_text(encoding="utf-8"))
 VARIABLES = {"$job": "theta", "$window": "5m", "$stream": ".*", "$__rate_interval": "5m"}
 

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from worker.engine.estimates import Estimates
 from worker.kernels.arrays import Ints
 from worker.shards.worker_status import ShardView
+from worker.web.stream_order import name_key
 
 REMEMBERED_SEARCHES = 64
 
 
-class Catalog:
+class StreamIndex:
     """A stream's place is its rank by name. `shards[place]` and `rows[place]` say where it is."""
 
     def __init__(self) -> None:
@@ -22,7 +23,7 @@ class Catalog:
 
     def _forget(self) -> None:
         self._names: dict[int, Sequence[str]] = {}
-        self._lowered: list[str] = []
+        self._keys: list[str] = []
         self._searches: dict[str, Ints] = {}
         self.shards = self.rows = np.empty(0, np.int64)
 
@@ -34,13 +35,13 @@ class Catalog:
         shards, rows = [self.shards], [self.rows]
         for number, own in names.items():
             known = len(self._names.get(number, ()))
-            self._lowered += [name.lower() for name in own[known:]]
+            self._keys += map(name_key, own[known:])
             shards.append(np.full(len(own) - known, number))
             rows.append(np.arange(known, len(own)))
         self._names = names
-        if len(self._lowered) > len(self.rows):
-            order = sorted(range(len(self._lowered)), key=self._lowered.__getitem__)
-            self._lowered = [self._lowered[index] for index in order]
+        if len(self._keys) > len(self.rows):
+            order = sorted(range(len(self._keys)), key=self._keys.__getitem__)
+            self._keys = [self._keys[index] for index in order]
             self.shards, self.rows = np.concatenate(shards)[order], np.concatenate(rows)[order]
             self._searches = {}
 
@@ -49,10 +50,10 @@ class Catalog:
         if text not in self._searches:
             if len(self._searches) >= REMEMBERED_SEARCHES:
                 del self._searches[next(iter(self._searches))]
-            lowered = self._lowered
-            places: Sequence[int] = range(len(lowered))
-            for word in set(text.lower().split()):
-                places = [place for place in places if word in lowered[place]]
+            keys = self._keys
+            places: Sequence[int] = range(len(keys))
+            for word in set(name_key(text).split()):
+                places = [place for place in places if word in keys[place]]
             self._searches[text] = np.array(places, np.int64)
         return self._searches[text]
 
@@ -67,11 +68,11 @@ class Catalog:
 
     def find(self, name: str) -> tuple[int, int] | None:
         """The stream's shard and row."""
-        for place in range(bisect_left(self._lowered, name.lower()), len(self._lowered)):
+        for place in range(bisect_left(self._keys, name_key(name)), len(self._keys)):
             shard, row = int(self.shards[place]), int(self.rows[place])
             if self._names[shard][row] == name:
                 return shard, row
-            if self._lowered[place] != name.lower():
+            if self._keys[place] != name_key(name):
                 break
         return None
 

@@ -1,4 +1,4 @@
-"""Real Chromium, looking at boards in states that a worker is slow to reach."""
+"""Real Chromium, looking at states that a real worker is slow to reach."""
 
 import re
 from urllib.parse import urlsplit
@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.boards import Group
+from tests.web.group import Group
 from worker.config.durations import DAY_MS
 from worker.config.watch_settings import Window
 from worker.web.server import serve

@@ -1,27 +1,18 @@
 import threading
 import time
 from dataclasses import replace
-from itertools import takewhile
 
 import pytest
 
 from tests.support import wait_until
-from tests.web.boards import Group, ask, get, listening
+from tests.web.clients import ask, get
+from tests.web.group import Group
 from worker.config.watch_settings import Window
-from worker.web import api, feed
+from worker.web.api import answer_cache, endpoints
 
 
 def names(page):
     return [stream["stream"] for stream in page["streams"]]
-
-
-def next_round(events):
-    return list(takewhile(lambda event: event["event"] != "status", events))
-
-
-@pytest.fixture
-def regions():
-    return Group().count({"r=North": (1, 9), "r=south": (30, 10), "r=east": (1, 1)})
 
 
 @pytest.mark.parametrize(
@@ -150,7 +141,7 @@ def test_a_first_request_waits_for_the_other_shards(served, regions):
 
 
 def test_followed_shards_come_to_trail_while_their_follower_rests(served, regions, monkeypatch):
-    monkeypatch.setattr(api, "TRAILING_AFTER_MS", 2000)
+    monkeypatch.setattr(endpoints, "TRAILING_AFTER_MS", 2000)
     worker_status, url = regions.worker_status, served(regions)
     worker_status.mirrored, worker_status.owned = (
         {1: worker_status.owned[1]},
@@ -163,7 +154,7 @@ def test_followed_shards_come_to_trail_while_their_follower_rests(served, region
 
 
 def test_missing_shards_are_owned_up_to(served, regions, monkeypatch):
-    monkeypatch.setattr(feed, "FIRST_WAIT_S", 0)
+    monkeypatch.setattr(answer_cache, "FIRST_WAIT_S", 0)
     regions.worker_status.owned = {}
     page = ask(served(regions), "streams")
     assert (page["complete"], page["shards"]) == (False, {"owned": 0, "present": 0, "total": 2})
@@ -183,43 +174,10 @@ def test_many_clients_share_one_answer(served):
 def test_answers_that_are_costly_are_refreshed_less_often(served, regions, monkeypatch):
     url = served(regions)
     assert ask(url, "status")["refresh_s"] == 1
-    monkeypatch.setattr(feed, "CORE_SHARE", 1e-9)
+    monkeypatch.setattr(answer_cache, "CORE_SHARE", 1e-9)
     assert ask(url, "stream")["n1"] == 32
     regions.count({"r=east": (1, 0)})
     wait_until(lambda: ask(url, "stream")["n1"] == 33)
     regions.count({"r=east": (1, 0)})
-    assert ask(url, "status")["refresh_s"] == feed.LONGEST_KEEP_S
+    assert ask(url, "status")["refresh_s"] == answer_cache.LONGEST_KEEP_S
     assert ask(url, "stream")["n1"] == 33
-
-
-def test_events_bring_each_new_alert_once_and_resume_after_the_last(served):
-    group = Group().shift("k=before")
-    url = served(group)
-    with listening(url, "alert") as events:
-        assert next_round(events) == []
-        group.shift("k=a")
-        live = wait_until(lambda: next_round(events)) + next_round(events)
-    streams = [event["data"]["stream"] for event in live]
-    assert (streams.count("k=a"), streams.count("k=before")) == (1, 0)
-    group.shift("k=missed")
-    with listening(url, "alert", {"Last-Event-ID": live[-1]["id"]}) as events:
-        resumed = next_round(events)
-    assert [event["data"]["stream"] for event in resumed].count("k=missed") == 1
-    assert live[-1]["id"] not in [event["id"] for event in resumed]
-    assert "k=before" not in [event["data"]["stream"] for event in resumed]
-
-
-def test_the_plain_feed_starts_with_the_streams_and_the_status(served, regions):
-    with listening(served(regions)) as events:
-        streams, status = next(events), next(events)
-    assert (streams["event"], streams["data"]["total"]) == ("streams", 4)
-    assert (status["event"], status["data"]["observations"]) == ("status", 52)
-
-
-def test_a_watched_answer_is_sent_again_only_when_it_changes(served, regions):
-    with listening(served(regions), "stream=name%3Dr%253Deast") as events:
-        assert [event["data"]["n1"] for event in next_round(events)] == [1]
-        assert next_round(events) == []
-        regions.count({"r=east": (4, 0)})
-        [event] = wait_until(lambda: next_round(events))
-        assert event["data"]["n1"] == 5

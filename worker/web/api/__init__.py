@@ -1,0 +1,1 @@
+"""The JSON API and its event streams. See docs/http.md."""

@@ -1,0 +1,139 @@
+"""The JSON API's answers, from the shards that this worker owns or follows. See docs/http.md."""
+
+import heapq
+import time
+from collections.abc import Mapping
+from functools import partial
+from http import HTTPStatus
+
+import numpy as np
+
+from worker.engine.estimates import Alert
+from worker.engine.tallies import ALL, NEVER_MS
+from worker.output.chart_data import Questions, stream_detail, stream_summaries
+from worker.output.results import Json, alert_object, rfc3339
+from worker.shards.worker_status import ShardView, WorkerStatus
+from worker.web import health
+from worker.web.api.parameters import Parameters, Refusal, allow_only, one_of, page_of, questions_of
+from worker.web.api.stream_index import StreamIndex
+from worker.web.stream_order import SORTS, first_in_order, sort_keys
+
+TRAILING_AFTER_MS = 15_000
+
+Views = Mapping[int, ShardView]
+
+
+def views_of(worker_status: WorkerStatus) -> Views:
+    return dict(sorted({**worker_status.mirrored, **worker_status.owned}.items()))
+
+
+def coverage(worker_status: WorkerStatus, views: Views) -> Json:
+    mirrored_age_ms = time.time_ns() // 1_000_000 - worker_status.mirrored_as_of_ms
+    return {
+        "complete": 0 < worker_status.shard_count <= len(views),
+        "trailing": bool(worker_status.mirrored) and mirrored_age_ms > TRAILING_AFTER_MS,
+        "shards": {
+            "owned": len(worker_status.owned),
+            "present": len(views),
+            "total": worker_status.shard_count,
+        },
+    }
+
+
+def status(worker_status: WorkerStatus, views: Views) -> Json:
+    shards = [view.estimates for view in views.values()]
+    observations, last_ms = None, NEVER_MS
+    for estimates in shards:
+        if estimates.names and estimates.names[0] == ALL.decode():
+            observations = int(estimates.totals[0].sum())
+            last_ms = int(estimates.last_observation_ms[0])
+    return {
+        "time": rfc3339(time.time_ns() // 1_000_000),
+        "group": worker_status.group,
+        "topic": worker_status.topic,
+        "problems": health.unready(worker_status),
+        **coverage(worker_status, views),
+        "streams": sum(len(estimates.totals) for estimates in shards),
+        "observations": observations,
+        "last_observation": rfc3339(last_ms),
+        "worker": {
+            "records": worker_status.records,
+            "lag_records": sum(worker_status.count.lag_records.values()),
+            "rejected": dict(worker_status.rejected),
+            "skipped": dict(worker_status.skipped),
+        },
+    }
+
+
+def alerts(_: StreamIndex, views: Views, given: Parameters) -> Json:
+    allow_only(given, "stream", "offset", "limit")
+    known: list[Alert] = [alert for view in views.values() for alert in reversed(view.alerts)]
+    if "stream" in given:
+        known = [alert for alert in known if alert.stream == given["stream"]]
+    page = page_of(given)
+    newest = heapq.nlargest(page.stop, known, key=lambda alert: alert.time_ms)[page]
+    return {
+        "total": len(known),
+        **_paging(page, len(known)),
+        "alerts": [alert_object(alert) for alert in newest],
+    }
+
+
+def streams(index: StreamIndex, views: Views, given: Parameters) -> Json:
+    allow_only(given, "q", "sort", "order", "window", "offset", "limit")
+    sort = one_of(given, "sort", SORTS)
+    direction = one_of(given, "order", SORTS[sort])
+    window, window_name = _window(views, given)
+    page = page_of(given)
+    places = index.search(given.get("q", ""))
+    answer = {
+        "total": len(index.rows),
+        "matched": len(places),
+        **_paging(page, len(places)),
+        "window": window_name,
+    }
+    if not len(places):
+        return answer | {"streams": []}
+    # A stream's place in the index is its rank by name.
+    keys = places
+    if sort != "name":
+        keys = index.column(views, partial(sort_keys, sort=sort, window=window))[places]
+    places = places[first_in_order(keys, direction, page.stop)[page]]
+    by_place: dict[int, Json] = {}
+    for number, view in views.items():
+        if len(in_shard := places[index.shards[places] == number]):
+            rows = index.rows[in_shard]
+            history = view.history(window, rows)
+            summaries = stream_summaries(view.estimates, rows, history, by_row=False)
+            by_place.update(zip(in_shard.tolist(), summaries, strict=True))
+    return answer | {"streams": [by_place[place] for place in places.tolist()]}
+
+
+def stream(index: StreamIndex, views: Views, given: Parameters) -> Json:
+    allow_only(given, "name", "window", *Questions._fields)
+    name, questions = given.get("name", ALL.decode()), questions_of(given)
+    window, _ = _window(views, given)
+    if (found := index.find(name)) is None:
+        raise Refusal("this worker knows no such stream", HTTPStatus.NOT_FOUND)
+    shard, row = found
+    view = views[shard]
+    history = view.history(window, np.array([row]))
+    own_alerts = [alert for alert in view.alerts if alert.stream == name]
+    [summary] = stream_summaries(view.estimates, np.array([row]), history, by_row=False)
+    return summary | stream_detail(view.estimates, row, window, history, own_alerts, questions)
+
+
+ENDPOINTS = {"streams": streams, "stream": stream, "alerts": alerts}
+
+
+def _paging(page: slice, total: int) -> Json:
+    return {"offset": page.start, "next_offset": page.stop if page.stop < total else None}
+
+
+def _window(views: Views, given: Parameters) -> tuple[int, str | None]:
+    """The chosen window's index and name."""
+    if not views:
+        return 0, None
+    names = [window.name for window in next(iter(views.values())).estimates.windows]
+    name = one_of(given, "window", names)
+    return names.index(name), name

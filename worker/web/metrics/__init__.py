@@ -1,0 +1,1 @@
+"""The series in /metrics. See docs/metrics.md."""
