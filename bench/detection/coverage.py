@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bench.detection.false_alerts import THETAS
+from bench.detection.run import Run
 from bench.detection.tables import table
 from worker.kernels.arrays import Floats, Ints
 from worker.model import anytime_interval, interval
 
+THETAS = (0.001, 0.01, 0.12, 0.5)
 _OBSERVATIONS = 100_000
 _RUNS = 2000
 _WIDTHS_AT = (30, 100, 1000, 10_000, 100_000, 1_000_000, 1_000_000_000)
 Interval = Callable[[Ints, Ints], tuple[Floats, Floats]]
 
 
-def report(seed: int, scale: float) -> Iterator[str]:
+def report(run: Run) -> Iterator[str]:
     rows = [
         [str(theta), *(f"{chance_of_missing(m, theta, _OBSERVATIONS):.2%}" for m in _METHODS)]
         for theta in THETAS
@@ -23,7 +24,7 @@ def report(seed: int, scale: float) -> Iterator[str]:
     title = f"The exact chance that a 95% interval ever misses θ in {_OBSERVATIONS:,} looks"
     yield table(title, ["θ", "anytime", "Wilson"], rows)
 
-    rng, runs = np.random.default_rng(seed), max(round(_RUNS * scale), 1)
+    rng, runs = np.random.default_rng(run.seed), run.count(_RUNS)
     sizes, rows = np.array(_WIDTHS_AT), []
     for theta in THETAS:
         ones = rng.binomial(sizes, theta, (runs, len(sizes)))

@@ -4,12 +4,15 @@ import copy
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from math import log
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench.detection.contenders import Adwin, Cusum, PageHinkley, Theta
+from bench.detection.replay import Theta
+from bench.detection.rivals.cusum import Cusum
+from bench.detection.run import Run
 from bench.detection.tables import table
+from bench.report import verdict
 from worker.kernels.arrays import Ints
 
 RUN_BETWEEN_FALSE_ALERTS = 100_000
@@ -36,32 +39,63 @@ SHIFTS = {
         (0.5, 0.9),
     ],
 }
+# Theta's delay over the CUSUM's.
+_TARGETS, _AIM = {"Reference shifts": 1.27, "Other shifts": 1.28}, 1.2
 _SHIFTS_PER_WARM_UP = 8
 Make = Callable[[float], Any]
 
 
-def report(seed: int, scale: float) -> Iterator[str]:
+class _Entrant(NamedTuple):
+    name: str
+    kind: type
+    # Multiplies the observations spent on tuning it.
+    effort: float
+    # What it is told of a shift from one θ to another.
+    told: Callable[[float, float], tuple[float, ...]] = lambda before, after: ()
+
+
+_THETA = _Entrant("Theta", Theta, 4)
+_CUSUM = _Entrant("CUSUM told both θs", Cusum, 2, lambda before, after: (before, after))
+
+
+def report(run: Run) -> Iterator[str]:
+    return _tables(run, [_THETA, _CUSUM])
+
+
+def report_with_river(run: Run) -> Iterator[str]:
+    from bench.detection.rivals.river_drift import Adwin, PageHinkley
+
+    def least_change(before: float, after: float) -> tuple[float, float]:
+        changes = (abs(b - a) for pairs in SHIFTS.values() for a, b in pairs if a == before)
+        return before, min(changes)
+
+    adwin = _Entrant("ADWIN", Adwin, 1.25)
+    page_hinkley = _Entrant("Page-Hinkley", PageHinkley, 0.5, least_change)
+    return _tables(run, [_THETA, _CUSUM, adwin, page_hinkley])
+
+
+def _tables(run: Run, entrants: list[_Entrant]) -> Iterator[str]:
     @cache
-    def prepared(kind: type, before: float, *told: float) -> tuple[list[Any], float]:
-        rng = np.random.default_rng([seed, round(1 / before)])
-        effort = scale * {Theta: 4, Cusum: 2, Adwin: 1.25, PageHinkley: 0.5}[kind]
-        make = partial(_make, kind, told)
-        strictness, run = _tune(make, before, effort, rng)
-        return _warmed(partial(make, strictness), before, max(round(125 * scale), 2), rng), run
+    def prepared(entrant: _Entrant, before: float, *told: float) -> tuple[list[Any], float]:
+        rng = np.random.default_rng([run.seed, round(1 / before)])
+        make = partial(_make, entrant.kind, told)
+        strictness, between = _tune(make, before, run.scale * entrant.effort, rng)
+        return _warmed(partial(make, strictness), before, run.count(125, least=2), rng), between
 
     for title, shifts in SHIFTS.items():
         rows, means = [], []
         for before, after in shifts:
-            least = min(abs(b - a) for pairs in SHIFTS.values() for a, b in pairs if a == before)
-            entrants = [(Theta,), (Cusum, before, after), (Adwin,), (PageHinkley, before, least)]
-            ready = [prepared(kind, before, *told) for kind, *told in entrants]
-            delays = [_delays(warmed, after, seed) for warmed, _ in ready]
+            ready = [prepared(each, before, *each.told(before, after)) for each in entrants]
+            delays = [_delays(warmed, after, run.seed) for warmed, _ in ready]
             means.append([delay.mean() for delay in delays])
-            runs = ", ".join(f"{run / 1000:.0f}" for _, run in ready)
+            runs = ", ".join(f"{between / 1000:.0f}" for _, between in ready)
             rows.append([f"{before} → {after}", *map(_summary, delays), runs])
         ratios = np.exp(np.log(np.array(means)[:, :1] / means).mean(axis=0))
-        rows.append(["Theta's ratio, geometric mean", *(f"{ratio:.2f}" for ratio in ratios), ""])
-        names = ["Theta", "CUSUM told both θs", "ADWIN", "Page-Hinkley"]
+        to_cusum, target = round(ratios[1], 2), _TARGETS[title]
+        judged = f"at most {target}: {verdict(to_cusum <= target)}; "
+        judged += f"aim of {_AIM}: {verdict(to_cusum <= _AIM)}"
+        rows.append(["Theta's ratio, geometric mean", *(f"{r:.2f}" for r in ratios), judged])
+        names = [each.name for each in entrants]
         yield table(title, ["shift", *names, "thousands between false alerts"], rows)
 
 

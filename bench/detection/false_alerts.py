@@ -1,71 +1,42 @@
-"""False alerts as a multiple of the budget, on new streams whose θ never shifts."""
+"""Alerts on new streams in which nothing unusual happens."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from bench.detection.replay import TIME_MS, replay
+from bench.detection.driving import watch
+from bench.detection.feeds.catalog import FEEDS, MONDAY_MS, Feed, log_uniform, some_start_ms
+from bench.detection.feeds.series import Rng, Series
+from bench.detection.run import Run
 from bench.detection.tables import table
-from worker.config.durations import DAY_MS, SECOND_MS, WEEK_MS
-from worker.config.watch_settings import TICK_MS, WatchSettings
-from worker.kernels.arrays import Floats, Ints
-from worker.model.shift import detector
+from bench.report import verdict
+from worker.config.durations import WEEK_MS, YEAR_MS
+from worker.config.watch_settings import TICK_MS
+from worker.kernels.arrays import Ints
 
-THETAS = (0.001, 0.01, 0.12, 0.5)
-# Each stream lives for this many budgets. What it costs to learn φ is counted.
-_BUDGETS_PER_STREAM = 20
-_STEPS_PER_CELL = 2_000_000
+_LATER_WEEKS = 4
+_BUDGET_LATER = _LATER_WEEKS * WEEK_MS / YEAR_MS
 _YOUTH_STEPS = 5000
-Rng = np.random.Generator
 
 
-class _Case(NamedTuple):
-    # None is uneven: from 1 to 10,000, evenly on a logarithmic scale.
-    size: int | None
-    phi: float = 1
-    bursts: bool = False
-
-    def draw(self, rng: Rng, theta: float, count: int) -> tuple[Ints, Ints]:
-        sizes = np.full(count, self.size or 10 ** rng.uniform(0, 4, count)).astype(np.int64)
-        return overdispersed(rng, theta, sizes, self.phi), sizes
-
-
-def report(seed: int, scale: float) -> Iterator[str]:
-    rng = np.random.default_rng(seed)
-    steps = round(_STEPS_PER_CELL * scale)
-    cases = {f"steps of {size:,}": _Case(size) for size in (1, 10, 100, 1000, 10_000)}
-    cases["uneven steps"] = _Case(None)
-    cases["steps of 100, in bursts"] = _Case(100, bursts=True)
-    for phi, sizes in ((5, (10, 100, 10_000)), (50, (100, 1000, 10_000))):
-        cases |= {f"{phi}× variance, steps of {size:,}": _Case(size, phi) for size in sizes}
-        cases[f"{phi}× variance, uneven steps"] = _Case(None, phi)
-    thetas = [f"θ = {theta}" for theta in THETAS]
-    for budget in (1000, 20_000):
-        rows = [
-            [name, *(f"{_steady(rng, steps, case, theta, budget):.2f}" for theta in THETAS)]
-            for name, case in cases.items()
-        ]
-        title = f"False alerts over the budget, at one in {budget:,} steps"
-        yield table(title, ["stream", *thetas], rows)
-
-    rows = [
-        [name, *(f"{_young(rng, steps, case, theta):.3f}" for theta in THETAS)]
-        for name, case in cases.items()
-    ]
-    title = f"False alerts in a stream's first {_YOUTH_STEPS:,} steps, on the default budget"
-    yield table(title, ["ten steps a second", *thetas], rows)
-
-    rows = [
-        [
-            f"steps of {size:,}, {label}",
-            *(f"{_cycling(rng, steps, size, season_ms, theta):.2f}" for theta in THETAS),
-        ]
-        for size in (1, 100, 10_000)
-        for label, season_ms in (("no season", 0), ("season 1d", DAY_MS), ("season 1w", WEEK_MS))
-    ]
-    title = "Alerts over a budget of one in 30 days, on a ±20% daily cycle, after the first cycle"
-    yield table(title, ["a step a minute", *thetas], rows)
+def report(run: Run) -> Iterator[str]:
+    counts = {feed.name: _counts(run, feed) for feed in run.chosen(FEEDS)}
+    if len(counts) > 1:
+        counts["All together"] = np.concatenate(list(counts.values()))
+    rows = []
+    for name, streams in counts.items():
+        first, later = streams.mean(axis=0)
+        rows.append(
+            [
+                *(name, str(len(streams)), f"{first:.2f}", verdict(first <= 1)),
+                *(f"{later:.2f} ({streams[:, 1].sum()} in all)", f"{later / _BUDGET_LATER:.1f}×"),
+                verdict(later <= 2 * _BUDGET_LATER),
+            ]
+        )
+    header = ["feed", "streams", "week 1", "at most 1", "weeks 2 to 5", "of the budget"]
+    yield table("False alerts for each stream", [*header, "at most 2×"], rows)
+    if not run.only:
+        yield _youth(run)
 
 
 def overdispersed(rng: Rng, theta: float, sizes: Ints, phi: float) -> Ints:
@@ -77,43 +48,34 @@ def overdispersed(rng: Rng, theta: float, sizes: Ints, phi: float) -> Ints:
     return rng.binomial(sizes, jittered)
 
 
-def _steady(rng: Rng, steps: int, case: _Case, theta: float, budget_steps: int) -> float:
-    """Steps are a second apart on average. Bursts hold about 100, a tenth of a second apart."""
-    budget_ms, count = budget_steps * SECOND_MS, budget_steps * _BUDGETS_PER_STREAM
-    parameters = detector.parameters(budget_ms, WatchSettings().min_shift, 0)
-    alerts = elapsed_ms = 0
-    for _ in range(max(steps // count, 1)):
-        gaps_ms = np.full(count, SECOND_MS)
-        if case.bursts:
-            gaps_ms = np.where(rng.random(count) < 0.01, 90_100, 100)
-        times_ms = np.cumsum(gaps_ms)
-        alerts += len(replay(_fresh(0), parameters, times_ms, *case.draw(rng, theta, count)))
-        elapsed_ms += times_ms[-1]
-    return alerts * budget_ms / elapsed_ms
+def _counts(run: Run, feed: Feed) -> Ints:
+    """For each stream, its alerts in the first week and after it."""
+    rng, length_ms = run.rng("false alerts", feed.name), (1 + _LATER_WEEKS) * WEEK_MS
+    starts_ms = [some_start_ms(rng) for _ in range(run.count(feed.streams))]
+    watched = watch(
+        feed.traits(rng).series(rng.integers(2**62), start_ms, length_ms) for start_ms in starts_ms
+    )
+    return np.array(
+        [
+            np.bincount(stream.shift_times_ms >= start_ms + WEEK_MS, minlength=2)
+            for stream, start_ms in zip(watched, starts_ms, strict=True)
+        ]
+    )
 
 
-def _young(rng: Rng, steps: int, case: _Case, theta: float) -> float:
-    """The budget allows next to none here, so these are the price of learning φ."""
-    parameters = detector.parameters(None, WatchSettings().min_shift, 0)
-    times_ms, streams = np.arange(_YOUTH_STEPS) * TICK_MS, max(steps // _YOUTH_STEPS, 1)
-    draws = (case.draw(rng, theta, _YOUTH_STEPS) for _ in range(streams))
-    return sum(len(replay(_fresh(0), parameters, times_ms, *draw)) for draw in draws) / streams
+def _youth(run: Run) -> str:
+    """The busiest streams meet their first clump before they could have learnt of clumps."""
+    rng, times_ms = run.rng("youth"), MONDAY_MS + np.arange(_YOUTH_STEPS) * TICK_MS
 
+    def young(low: int, high: int) -> Series:
+        sizes = np.exp(rng.uniform(np.log(low), np.log(high), _YOUTH_STEPS)).astype(np.int64)
+        theta, phi = log_uniform(rng, 0.001, 0.01), rng.uniform(20, 50)
+        return Series(times_ms, overdispersed(rng, theta, sizes, phi), sizes)
 
-def _cycling(rng: Rng, steps: int, size: int, season_ms: int, theta: float) -> float:
-    budget_ms, learning_ms, watched_ms = 30 * DAY_MS, max(season_ms, DAY_MS), 60 * DAY_MS
-    parameters = detector.parameters(budget_ms, WatchSettings().min_shift, season_ms)
-    times_ms = np.arange(0, learning_ms + watched_ms, 60 * SECOND_MS)
-    sizes = np.full(len(times_ms), size)
-    streams, alerts = max(steps // len(times_ms), 1), 0
-    for _ in range(streams):
-        start_ms = rng.integers(WEEK_MS)
-        cycle = 1 + 0.2 * np.sin(2 * np.pi * (times_ms / DAY_MS + rng.random()))
-        ones = rng.binomial(sizes, theta * cycle)
-        found = replay(_fresh(season_ms), parameters, start_ms + times_ms, ones, sizes)
-        alerts += np.count_nonzero(found[:, TIME_MS] >= start_ms + learning_ms)
-    return alerts * budget_ms / (streams * watched_ms)
-
-
-def _fresh(season_ms: int) -> Floats:
-    return np.zeros(detector.state_size(season_ms))
+    rows = []
+    for low, high in ((80, 120), (800, 1200), (1, 10_000)):
+        watched = watch(young(low, high) for _ in range(run.count(200)))
+        mean = np.mean([len(stream.shifts) for stream in watched])
+        rows.append([f"{low:,} to {high:,}", str(len(watched)), f"{mean:.2f}", verdict(mean <= 1)])
+    title = f"Rare clumps at ten steps a second: false alerts in the first {_YOUTH_STEPS:,} steps"
+    return table(title, ["observations a step", "streams", "for each stream", "at most 1"], rows)

@@ -1,12 +1,29 @@
-"""Runs the shift detector over a whole series of steps."""
+"""The one place here that calls the shift detector itself, not the engine around it."""
+
+from math import exp
 
 import numba
 import numpy as np
 
+from worker.config.watch_settings import WatchSettings
 from worker.kernels.arrays import Floats, Ints
 from worker.model.shift import detector
 
 TIME_MS, DIRECTION, ONSET_MS, BEFORE_N1, BEFORE_N0, AFTER_N1, AFTER_N0 = range(7)
+
+
+class Theta:
+    """Told nothing. Default settings, but for the budget."""
+
+    def __init__(self, strictness: float) -> None:
+        self._parameters = detector.parameters(
+            None, WatchSettings().min_shift, 0, round(exp(strictness))
+        )
+        self._state = np.zeros(detector.state_size(0))
+
+    def alerts(self, observations: Ints) -> Ints:
+        positions, sizes = np.arange(len(observations)), np.ones_like(observations)
+        return replay(self._state, self._parameters, positions, observations, sizes)[:, TIME_MS]
 
 
 # Not cached: the cache would not notice a change to the detector.

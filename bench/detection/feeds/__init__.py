@@ -1,0 +1,1 @@
+"""Simulated feeds, which share no code with Theta."""

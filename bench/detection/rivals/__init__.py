@@ -1,0 +1,1 @@
+"""The detectors that Theta is held against."""
