@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.support.kafka import TEST_SETTINGS
 from tests.support.waiting import wait_until
-from worker.local.jars import FETCH_TIMEOUT_S, NoBroker
+from worker.local.broker.jars import FETCH_TIMEOUT_S, NoBroker
 
 
 class BrokerOwner:

@@ -14,7 +14,7 @@ from tests.support import oracles, produce, read_committed, wait_until
 from tests.support.making import decoded, read_each
 from worker.kafka.patches import internals
 from worker.kafka.wire.batches import index_batches
-from worker.local.jars import java
+from worker.local.broker.jars import java
 
 pytestmark = pytest.mark.xdist_group("producers")
 

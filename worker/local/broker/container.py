@@ -11,10 +11,10 @@ from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
 from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
-from worker.local.cluster import START_TIMEOUT_S, STARTED, Settings, base_settings, spelled
-from worker.local.jars import KAFKA_VERSION, NoBroker
+from worker.local.broker.cluster import START_TIMEOUT_S, STARTED, Settings, base_settings, spelled
+from worker.local.broker.jars import KAFKA_VERSION, NoBroker
+from worker.local.broker.watchdog import watchdog
 from worker.local.ports import LOOPBACK
-from worker.local.watchdog import keeper
 
 IMAGE = f"apache/kafka:{KAFKA_VERSION}"
 
@@ -23,7 +23,7 @@ IMAGE = f"apache/kafka:{KAFKA_VERSION}"
 def container_broker(port: int, settings: Settings) -> Iterator[Callable[[], bool]]:
     """Gives a function that tells whether the broker still runs."""
     _require_engine()
-    # Testcontainers' own reaper publishes a port on every interface; the keeper does its job.
+    # Testcontainers' own reaper publishes a port on every interface; the watchdog does its job.
     testcontainers_config.ryuk_disabled = True
     name = f"theta-kafka-{uuid.uuid4().hex[:12]}"
     container = DockerContainer(IMAGE, name=name, env=environment(port, settings))
@@ -31,7 +31,7 @@ def container_broker(port: int, settings: Settings) -> Iterator[Callable[[], boo
     container.ports["9092/tcp"] = (LOOPBACK, port)
     container.waiting_for(LogMessageWaitStrategy(STARTED).with_startup_timeout(START_TIMEOUT_S))
     print(f"Starting {IMAGE} in Docker; the first time, it is downloaded", file=sys.stderr)
-    with keeper("container", name), ExitStack() as stack:
+    with watchdog("container", name), ExitStack() as stack:
         try:
             stack.enter_context(container)
         except (DockerException, OSError, RuntimeError) as error:

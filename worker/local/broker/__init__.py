@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from worker.local.cluster import Cluster, Settings
-from worker.local.container import container_broker
-from worker.local.jars import NoBroker
+from worker.local.broker.cluster import Cluster, Settings
+from worker.local.broker.container import container_broker
+from worker.local.broker.jars import NoBroker
 from worker.local.ports import LOOPBACK, free_ports, require_free
 
 __all__ = ["Broker", "Cluster", "NoBroker", "local_broker"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from worker.local.jars import NoBroker, classpath, java
+from worker.local.broker.jars import NoBroker, classpath, java
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from typing import Literal
 
 
 @contextmanager
-def keeper(kind: Literal["storage", "container"], name: str) -> Iterator[int]:
-    """Gives the keeper's process group. With "storage", it also kills all who join that group.
+def watchdog(kind: Literal["storage", "container"], name: str) -> Iterator[int]:
+    """Gives the watchdog's process group. With "storage", it also kills all who join that group.
 
     The group is not the terminal's, so Ctrl-C reaches the owner alone, which stops in order.
     """
