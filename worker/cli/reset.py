@@ -6,10 +6,10 @@ import click
 
 from worker.cli.options import connection_options, group_option, option
 from worker.config.group_names import Names
-from worker.errors import UsageError
 
 if TYPE_CHECKING:
     from worker.kafka.client.connection import Connection
+    from worker.kafka.commands.reset import Holdings
 
 
 @click.command()
@@ -22,20 +22,22 @@ def command(
 ) -> None:
     """Forget a group's state, offsets and results.
 
-    The input topic is left alone. Stop the group's workers first.
+    Only what Theta wrote is deleted. Stop the group's workers first.
     """
-    from worker.kafka.client import topics
     from worker.kafka.client.connection import require
-    from worker.kafka.commands import reset
+    from worker.kafka.commands.reset import reset
 
-    names = Names(group, output_topic)
-    with topics.administering(require(connection)) as admin:
-        found, groups = reset.holdings(admin, names)
-        if not found and not groups:
-            raise UsageError(f"group {group} has nothing to forget; check --group")
-        doomed = [f"topic {name}" for name in found] + [f"the offsets of {name}" for name in groups]
-        if not yes:
-            click.echo("This deletes for good:\n  " + "\n  ".join(doomed), err=True)
-            click.confirm("Go on?", abort=True, err=True)
-        reset.forget(admin, names)
+    confirm = (lambda _: None) if yes else _ask
+    holdings = reset(require(connection), Names(group, output_topic), confirm)
+    for name in holdings.spared_topics:
+        click.echo(f"Topic {name} is left alone: it may be another application's.", err=True)
+    for name in holdings.spared_groups:
+        click.echo(f"The offsets in {name} that Theta did not commit are left alone.", err=True)
     click.echo(f"Group {group} is forgotten.", err=True)
+
+
+def _ask(holdings: "Holdings") -> None:
+    doomed = [f"topic {name}" for name in holdings.topics]
+    doomed += [f"Theta's offsets in {name}" for name in holdings.offsets]
+    click.echo("This deletes for good:\n  " + "\n  ".join(doomed), err=True)
+    click.confirm("Go on?", abort=True, err=True)

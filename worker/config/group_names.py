@@ -26,6 +26,8 @@ class Names:
     def __post_init__(self) -> None:
         check_name("group", self.group)
         check_name("topic", self.output_topic or self.group)
+        if len(set(self.topics)) < len(self.topics):
+            raise UsageError("--output-topic and the group's other topics must all differ")
 
     @property
     def estimates(self) -> str:
@@ -50,6 +52,10 @@ class Names:
     @property
     def estimator_group(self) -> str:
         return f"{self.group}.estimator"
+
+    @property
+    def consumer_groups(self) -> list[str]:
+        return [self.group, self.estimator_group]
 
     @property
     def topics(self) -> list[str]:

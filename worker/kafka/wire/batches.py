@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from kafka.record.util import decode_varint
 
 from worker.errors import ThetaError
 from worker.kafka.wire import batch_kernels as kernels
@@ -46,6 +47,19 @@ class Records(NamedTuple):
     # The indices, rising, of the records whose value's schema is named in a header, so that the
     # value itself does not show that it is Avro or Protobuf. Usually empty.
     with_schema_header: Ints
+
+    def header_names(self, index: int) -> list[bytes]:
+        """Of one record. Slow: it is for a look at a few."""
+        data = self.values.data.data
+        at = int(self.values.starts[index]) + max(int(self.values.lengths[index]), 0)
+        count, at = decode_varint(data, at)
+        names = []
+        for _ in range(count):
+            length, at = decode_varint(data, at)
+            names.append(bytes(data[at : at + length]))
+            length, at = decode_varint(data, at + length)
+            at += max(length, 0)
+        return names
 
 
 @dataclass(frozen=True)

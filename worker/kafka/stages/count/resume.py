@@ -6,8 +6,8 @@ from msgspec import structs
 from worker.config.monitor import Monitor
 from worker.errors import ThetaError
 from worker.kafka.client import topics
-from worker.kafka.client.topics import GroupTopics
-from worker.kafka.client.writer import OFFSET_METADATA
+from worker.kafka.group.ownership import is_marked
+from worker.kafka.group.survey import GroupTopics
 from worker.shards.ledger import START_AGAIN, Ledger
 
 
@@ -29,7 +29,7 @@ def require_no_forgotten_past(admin: KafkaAdminClient, ledger: Ledger, monitor: 
     if ledger.identity is not None:
         return
     offsets = admin.list_group_offsets(monitor.group)[monitor.group].values()
-    if any(each.metadata == OFFSET_METADATA and each.offset > 0 for each in offsets):
+    if any(is_marked(each) and each.offset > 0 for each in offsets):
         tallies = topics.find(admin, [monitor.names.tallies])[monitor.names.tallies]
         # Another worker may have made the first commit since the ledger was read.
         if not any(topics.ends(admin, tallies.partitions).values()):
