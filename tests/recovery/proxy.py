@@ -1,8 +1,10 @@
-"""A loopback proxy in front of one real broker, to lose, delay or damage chosen messages."""
+"""A loopback proxy in front of one real broker, to slow the link, or to lose, delay or damage
+chosen messages."""
 
 import socket
 import struct
 import threading
+import time
 from contextlib import suppress
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
@@ -11,8 +13,10 @@ from typing import NamedTuple
 class Api(IntEnum):
     PRODUCE = 0
     FETCH = 1
+    LIST_OFFSETS = 2
     JOIN_GROUP = 11
     HEARTBEAT = 12
+    DELETE_RECORDS = 21
     INIT_PRODUCER_ID = 22
     ADD_PARTITIONS_TO_TXN = 24
     ADD_OFFSETS_TO_TXN = 25
@@ -32,6 +36,28 @@ class Request(NamedTuple):
     frame: bytes
 
 
+class Lane:
+    """One direction of the link, which all connections share."""
+
+    _PACKET_BYTES = 8 << 10
+
+    def __init__(self):
+        self.bytes_per_s = None
+        self._free_at_s, self._lock = 0.0, threading.Lock()
+
+    def send(self, target, frame):
+        rest = memoryview(frame)
+        while rest and (bytes_per_s := self.bytes_per_s):
+            packet, rest = rest[: self._PACKET_BYTES], rest[self._PACKET_BYTES :]
+            with self._lock:
+                # Time that a busy machine overslept is made up, to a point.
+                start_s = max(self._free_at_s, time.monotonic() - 0.05)
+                self._free_at_s = sent_at_s = start_s + len(packet) / bytes_per_s
+            time.sleep(max(sent_at_s - time.monotonic(), 0))
+            target.sendall(packet)
+        target.sendall(rest)
+
+
 class Proxy:
     """Set `judge` to a function from a Request to its Fate, and `edit` to change answers."""
 
@@ -43,7 +69,8 @@ class Proxy:
         self.judge = lambda request: Fate.PASS
         self.edit = lambda frame: frame
         self.answer_bytes = 0
-        self._sockets = [self._listener]
+        self._up, self._down = Lane(), Lane()
+        self._sockets = {self._listener}
         _spawn(self._accept)
 
     def __enter__(self):
@@ -52,14 +79,22 @@ class Proxy:
     def __exit__(self, *exception):
         _close(*self._sockets)
 
+    def limit(self, bytes_per_s):
+        """In each direction. None lifts the limit."""
+        self._up.bytes_per_s = self._down.bytes_per_s = bytes_per_s
+
     def _accept(self):
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                broker = socket.create_connection(("127.0.0.1", self._broker_port))
+                try:
+                    broker = socket.create_connection(("127.0.0.1", self._broker_port))
+                except ConnectionError:
+                    _close(client)
+                    continue
                 for each in (client, broker):
                     each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    self._sockets.append(each)
+                    self._sockets.add(each)
                 silenced = threading.Event()
                 _spawn(self._pass_requests, client, broker, silenced)
                 _spawn(self._pass_answers, broker, client, silenced)
@@ -73,7 +108,7 @@ class Proxy:
                 if fate is not Fate.PASS:
                     silenced.set()
                 if fate is Fate.LOSE_ANSWER or not silenced.is_set():
-                    broker.sendall(frame)
+                    self._up.send(broker, frame)
         # The broker still reads what it has been sent, and then closes its end.
         with suppress(OSError):
             broker.shutdown(socket.SHUT_WR)
@@ -85,14 +120,17 @@ class Proxy:
             for frame in _frames(broker):
                 self.answer_bytes += len(frame)
                 if not silenced.is_set():
-                    client.sendall(self.edit(frame.replace(real, proxied)))
+                    self._down.send(client, self.edit(frame.replace(real, proxied)))
         _close(client, broker)
+        self._sockets -= {client, broker}
 
 
 def _frames(source):
     with source.makefile("rb") as stream:
         while len(size := stream.read(4)) == 4:
-            yield size + stream.read(int.from_bytes(size))
+            body = stream.read(int.from_bytes(size))
+            if len(body) == int.from_bytes(size):
+                yield size + body
 
 
 def _spawn(target, *args):

@@ -23,6 +23,7 @@ from tests.support import Worker, read_committed, wait_until
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import Rebalance
 from worker.kafka.client.membership import Membership
+from worker.kafka.client.pacing import CommitPace
 from worker.kafka.client.writer import Outgoing, Writer
 
 QUICK = ("session.timeout.ms=1500", "heartbeat.interval.ms=200", "metadata.max.age.ms=300")
@@ -57,8 +58,12 @@ class Clients(ExitStack):
     def membership(self):
         return self.enter_context(closing(Membership(self.connection, self.topic, self.topic)))
 
-    def writer(self, tenure):
-        return self.enter_context(closing(Writer(self.connection, self.topic, tenure.member)))
+    def writer(self, assignment):
+        return self.enter_context(
+            closing(
+                Writer(self.connection, self.topic, assignment.member, CommitPace(), lambda: None)
+            )
+        )
 
     def commit(self, writer, value, offsets):
         offsets = {Partition(self.topic, number): offset for number, offset in offsets.items()}
@@ -140,15 +145,15 @@ def test_a_batch_that_the_broker_refuses_fails_the_commit(clients, new_topic):
 
 
 def test_offsets_of_a_failed_transaction_do_not_ride_along_in_the_next(clients):
-    tenure = clients.membership().join(lambda: None)
-    stale = tenure._replace(member=tenure.member._replace(generation_id=99))
+    assignment = clients.membership().join(lambda: None)
+    stale = assignment._replace(member=assignment.member._replace(generation_id=99))
     failed = clients.writer(stale)
     with pytest.raises(KafkaError):
         clients.commit(failed, b"failed", {1: 7})
     failed.close()
     with pytest.raises(KafkaError, match=r"closed|transition"):
         clients.commit(failed, b"reused", {0: 1})
-    clients.commit(clients.writer(tenure), b"next", {0: 1})
+    clients.commit(clients.writer(assignment), b"next", {0: 1})
     wait_until(lambda: clients.committed() == ([b"next"], {0: 1}))
 
 
@@ -213,17 +218,17 @@ def test_stages_that_get_their_first_answers_together_can_decode_them(scenario, 
 
 
 def test_a_client_closes_cleanly_in_the_middle_of_a_read(clients, monkeypatch, caplog):
-    admin, input_settings = clients.connection.admin(), threading.Event()
+    admin, reading = clients.connection.admin(), threading.Event()
     receive = KafkaTCPTransport._sock_recv
 
     def receive_slowly(transport):
-        input_settings.set()
+        reading.set()
         time.sleep(0.3)
         return receive(transport)
 
     monkeypatch.setattr(KafkaTCPTransport, "_sock_recv", receive_slowly)
     monkeypatch.setattr(logging.getLogger("kafka"), "propagate", True)
     # Its metadata is soon out of date.
-    assert input_settings.wait(30)
+    assert reading.wait(30)
     admin.close()
     assert "Traceback" not in caplog.text

@@ -75,7 +75,7 @@ def assert_the_lost_partition_is_named(servers, topic, lost):
         pytest.raises(RetriableFailure, match="has no leader"),
     ):
         topics.ends(admin, partitions)
-    with closing(reader.Reader(connection, wait_ms=100)) as input_settings:
-        input_settings.start_at(dict.fromkeys(partitions, 0))
+    with closing(reader.Reader(connection, wait_ms=100)) as reading:
+        reading.start_at(dict.fromkeys(partitions, 0))
         with pytest.raises(RetriableFailure, match=f"partition {lost} of {topic}"):
-            wait_until(lambda: input_settings.poll() is None, every_s=0)
+            wait_until(lambda: reading.poll() is None, every_s=0)

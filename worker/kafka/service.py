@@ -13,20 +13,20 @@ from kafka import KafkaAdminClient, errors
 from worker.config.monitor import Monitor
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
-from worker.kafka.client.failures import RetriableFailure
+from worker.kafka.client.failures import RetriableFailure, Stopping
 from worker.kafka.stages.count import resume
 from worker.kafka.stages.count.count_stage import CountStage
 from worker.kafka.stages.estimate.estimate_stage import EstimateStage
 from worker.kafka.stages.estimate.mirror import Mirror
 from worker.kafka.stages.restore import Restorer
-from worker.kafka.stages.stage import Context
+from worker.kafka.stages.stage import LAST_COMMIT_S, Context
 from worker.kafka.warm_up import warm_up
 from worker.shards.worker_status import WorkerStatus
 
 log = logging.getLogger(__name__)
 
-# Longer than a commit can take, and shorter than Kubernetes waits by default.
-_STOP_TIMEOUT_S = 12.0
+# Time for the last commit and its abort. Kubernetes waits 30 s by default.
+_STOP_TIMEOUT_S = LAST_COMMIT_S + 4
 _TRIES_TO_PREPARE = 5
 
 
@@ -40,7 +40,10 @@ class Service:
     def run(self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None) -> None:
         """Blocks until `stop` is set, and sets it on leaving. Raises what stopped a stage."""
         context = Context(self._connection, self._monitor, self._worker_status, stop)
-        self._prepare(context)
+        try:
+            self._prepare(context)
+        except Stopping:
+            return
         # Or every full collection would walk Numba's hundreds of thousands of objects again.
         gc.freeze()
         # A commit or a scrape passes between threads many times, waiting this long each time.
@@ -51,14 +54,9 @@ class Service:
         ]
         for thread in threads:
             thread.start()
-        was_ready = False
+        was_ready, stages = False, (self._worker_status.count, self._worker_status.estimate)
         while not stop.wait(0.25 if was_ready and not self._monitor.exit_at_end else 0.02):
-            if (
-                not was_ready
-                and self._worker_status.count.phase
-                == self._worker_status.estimate.phase
-                == "running"
-            ):
+            if not was_ready and all(stage.phase == "running" for stage in stages):
                 on_ready()
                 was_ready = True
             if len(context.finished) == 2:
@@ -92,7 +90,8 @@ class Service:
             ends = topics.stable_ends(admin, group_topics.source.partitions)
             context.end_offsets = {each.partition: end for each, end in ends.items()}
         warm_up(monitor.input_settings, with_avro=monitor.schema_registry is not None)
-        with closing(Restorer(self._connection, admin, monitor.names, lambda: None)) as restorer:
+        restorer = Restorer(self._connection, admin, monitor.names, context.require_no_stop)
+        with closing(restorer):
             ledger, _ = restorer.ledger(as_owner=False)
         resume.require_same_meaning(ledger, monitor, group_topics)
 

@@ -15,7 +15,7 @@ from worker.kernels.arrays import Ints
 
 COMMIT_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, inf)
 BACKLOG_RECORDS = 100_000
-Phase = Literal["compiling", "connecting", "joining", "restoring", "running", "waiting"]
+Phase = Literal["compiling", "connecting", "joining", "restoring", "running", "stalled", "waiting"]
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class ShardView:
 
 @dataclass
 class StageStatus:
-    # "waiting" is the pause after a failure, or for a schema registry; `trouble` says which.
+    # "waiting" is the pause after a failure, or for a schema registry. "stalled" is at work,
+    # but with no progress since a failure, or for a minute.
     phase: Phase = "compiling"
-    trouble: str | None = None
     # When the loop last came round, whatever its phase. Each blocking call ends within a minute.
     alive_at_s: float = inf
     restored_share: float = 0.0

@@ -12,7 +12,7 @@ from kafka.record.memory_records import MemoryRecords
 
 from tests.support import oracles, produce, read_committed, wait_until
 from tests.support.making import decoded, read_each
-from worker.kafka.patches import internals
+from worker.kafka.patches import fetching
 from worker.kafka.wire.batches import index_batches
 from worker.local.broker.jars import java
 
@@ -31,7 +31,7 @@ def fetch(broker, topic, offset=0):
     """What one fetch gives."""
     consumer = KafkaConsumer(bootstrap_servers=broker, isolation_level="read_committed")
     with closing(consumer):
-        internals.yield_whole_fetches(consumer, lambda raw: (raw, raw.offset, -1))
+        fetching.yield_whole_fetches(consumer, lambda raw: (raw, raw.offset, -1))
         partition = TopicPartition(topic, 0)
         consumer.assign([partition])
         consumer.seek(partition, offset)

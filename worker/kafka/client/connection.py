@@ -17,6 +17,7 @@ from worker.kafka.patches.connecting import (
     connect_admin,
     net_client,
 )
+from worker.kafka.patches.install import install_patches
 from worker.kafka.settings import sources
 from worker.kafka.settings.oauth import TokenProvider
 from worker.kafka.settings.properties import Properties, Role, checked, tunables
@@ -38,6 +39,7 @@ _SERVER = re.compile(
 
 class Connection:
     def __init__(self, servers: str, properties: Properties) -> None:
+        install_patches()
         self.servers = ",".join(map(_server, servers.replace(",", " ").split() or [""]))
         self._properties = properties
         self._protocol = _protocol(properties)

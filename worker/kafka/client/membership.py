@@ -8,7 +8,7 @@ from kafka import KafkaConsumer
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import Rebalance, RetriableFailure
 from worker.kafka.client.reader import KeepAlive
-from worker.kafka.patches import internals
+from worker.kafka.patches import joining
 
 _MAX_POLL_INTERVAL_S = 60
 _NO_COORDINATOR_LIMIT_S = 5.0
@@ -47,27 +47,32 @@ class Membership:
     def join(self, keep_alive: KeepAlive) -> Assignment:
         """Blocks until every member has joined, or has been given up on."""
         self._coordinator_seen_at_s = time.monotonic()
-        joining = internals.start_joining(self._consumer, _MAX_POLL_INTERVAL_S + 15)
-        while not joining.is_done:
+        joined = joining.start_joining(self._consumer, _MAX_POLL_INTERVAL_S + 15)
+        while not joined.is_done:
             keep_alive()
             self._require_coordinator()
             time.sleep(0.02)
-        if joining.failed():
-            raise joining.exception
+        if joined.failed():
+            raise joined.exception
         member = self._consumer.group_metadata()
         # An evicted member's generation is -1, which brokers would accept with no fencing.
-        if not joining.value or member.generation_id < 1 or not member.member_id:
+        if not joined.value or member.generation_id < 1 or not member.member_id:
             raise RetriableFailure("the group did not settle")
         return Assignment(sorted(each.partition for each in self._consumer.assignment()), member)
 
+    def stay(self) -> None:
+        """Never blocks. A member that does not call this for a minute leaves the group."""
+        joining.keep_heartbeats_going(self._consumer)
+
     def check(self) -> None:
-        """Never blocks. Raises Rebalance once the last tenure is ending or has ended."""
-        if internals.must_rejoin(self._consumer):
+        """Never blocks. Raises Rebalance once the last assignment is ending or has ended."""
+        self.stay()
+        if joining.must_rejoin(self._consumer):
             raise Rebalance
         self._require_coordinator()
 
     def _require_coordinator(self) -> None:
-        if internals.has_coordinator(self._consumer):
+        if joining.has_coordinator(self._consumer):
             self._coordinator_seen_at_s = time.monotonic()
         elif time.monotonic() - self._coordinator_seen_at_s > _NO_COORDINATOR_LIMIT_S:
             raise RetriableFailure("the group's coordinator cannot be reached")

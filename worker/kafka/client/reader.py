@@ -1,15 +1,20 @@
 """Reads committed records as raw batches. It joins no group, and is told every position."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from functools import cache
 from typing import Any, NamedTuple
 
 from kafka import KafkaConsumer, TopicPartition
 
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure
-from worker.kafka.patches import internals
+from worker.kafka.client.pacing import FetchPace
+from worker.kafka.patches import fetching
 from worker.kafka.wire.batches import Batches, index_batches
+
+log = logging.getLogger(__name__)
 
 KeepAlive = Callable[[], None]
 """Called between waits. It shows that the loop is alive, and raises if the work must end."""
@@ -19,6 +24,8 @@ _SILENCE_LIMIT_S = 6.0
 # Longer than a cluster takes to give a dead broker's partitions to another.
 _PARTITION_SILENCE_LIMIT_S = 20.0
 _POLL_S = 0.25
+# Ticks close on fresh word that a partition is still empty, so a longer wait would hold up alerts.
+_LONGEST_GIVEN_WAIT_MS = 1000
 
 
 class Record(NamedTuple):
@@ -62,9 +69,11 @@ class Reader:
         gaps_of: Callable[[TopicPartition], Sequence[tuple[int, int]]] = lambda _: (),
     ) -> None:
         """`wait_ms` is how long a broker holds a fetch that it has nothing for. Records come
-        at once whatever it is, and each empty answer costs a millisecond or two.
+        at once whatever it is, and each empty answer costs a millisecond or two. The user's
+        fetch.max.wait.ms replaces it.
         """
         tunable = connection.config("consumer", request_timeout_ms=10_000)
+        self._given_wait_ms = _bounded_wait_ms(tunable.get("fetch_max_wait_ms"))
         self._consumer = KafkaConsumer(
             **tunable
             | {
@@ -75,7 +84,6 @@ class Reader:
                 "allow_auto_create_topics": False,
                 # Sessions leave out unchanged partitions, and we must hear that one is empty.
                 "enable_incremental_fetch_sessions": False,
-                "fetch_max_wait_ms": wait_ms,
                 "max_poll_records": 1_000_000,
                 "metrics_enabled": False,
             }
@@ -85,7 +93,10 @@ class Reader:
         # Silence is measured in time spent polling, since a caller may be long away.
         self._polled_s = self._answered_at_s = 0.0
         self._partition_answered_at_s: dict[TopicPartition, float] = {}
-        internals.yield_whole_fetches(self._consumer, self._unpack)
+        self._pace = FetchPace(self._consumer.config["fetch_max_bytes"])
+        fetching.yield_whole_fetches(self._consumer, self._unpack, self._note_answer)
+        fetching.set_fetch_size(self._consumer, self._pace.limit_bytes)
+        self.set_wait(wait_ms)
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
@@ -98,7 +109,8 @@ class Reader:
             self._consumer.seek(partition, offset)
 
     def set_wait(self, wait_ms: int) -> None:
-        internals.set_fetch_wait(self._consumer, wait_ms)
+        self._wait_ms = wait_ms if self._given_wait_ms is None else self._given_wait_ms
+        fetching.set_fetch_wait(self._consumer, self._wait_ms)
 
     def hold_back(self, partitions: Set[TopicPartition]) -> None:
         """Fetch nothing of these, and all others again."""
@@ -109,13 +121,15 @@ class Reader:
     def poll(self, timeout_s: float = _POLL_S) -> list[Fetch]:
         """Blocks until a broker answers, or for `timeout_s`.
 
-        Raises Setback once none has answered for some seconds, or none for one partition, and
-        OffsetOutOfRangeError where a position is no longer in its partition.
+        Raises RetriableFailure once none has answered for some seconds, or none for one partition,
+        and OffsetOutOfRangeError where a position is no longer in its partition. A broker that is
+        in the middle of an answer, or has asked us to wait, is not silent.
         """
         started_s = time.monotonic()
         answers: dict[Any, list[Fetch]] = self._consumer.poll(timeout_ms=timeout_s * 1000)
         self._polled_s += min(time.monotonic() - started_s, timeout_s)
-        self._require_answers(answers.keys())
+        awaited = self._partition_answered_at_s.keys() - answers.keys()
+        self._require_answers(answers.keys() | fetching.with_busy_broker(self._consumer, awaited))
         return [fetch for fetches in answers.values() for fetch in fetches]
 
     def read(
@@ -146,7 +160,22 @@ class Reader:
                 f"no broker answers for partition {quietest.partition} of {quietest.topic}"
             )
 
-    def _unpack(self, raw: internals.RawFetch) -> tuple[Fetch, int, int]:
+    def _note_answer(self, size_bytes: int, took_s: float, throttled: bool) -> None:
+        self._pace.note_answer(size_bytes, took_s, self._wait_ms / 1000, throttled)
+        fetching.set_fetch_size(self._consumer, self._pace.limit_bytes)
+
+    def _unpack(self, raw: fetching.RawFetch) -> tuple[Fetch, int, int]:
         batches = index_batches(raw.data, raw.offset, raw.aborted, self._gaps_of(raw.partition))
         fetch = Fetch(raw.partition, raw.offset, batches, raw.stable_end, raw.asked_at_ms)
         return fetch, batches.next_offset, batches.leader_epoch
+
+
+@cache
+def _bounded_wait_ms(given_ms: int | None) -> int | None:
+    """Cached, so that it warns once."""
+    if given_ms is None or given_ms <= _LONGEST_GIVEN_WAIT_MS:
+        return given_ms
+    log.warning(
+        "fetch.max.wait.ms=%d would hold up alerts; using %d", given_ms, _LONGEST_GIVEN_WAIT_MS
+    )
+    return _LONGEST_GIVEN_WAIT_MS

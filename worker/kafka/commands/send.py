@@ -15,7 +15,7 @@ from worker.errors import ThetaError, UsageError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import describe
-from worker.kafka.patches import internals
+from worker.kafka.patches import producing
 
 Record = tuple[bytes | None, bytes]
 # The producer's own buffer has no bound.
@@ -48,7 +48,7 @@ def send_all(
             _send(producer, topic, partition_count, records, deliveries)
         finally:
             deliveries.drain()
-            internals.discard(producer)
+            producing.discard(producer)
         deliveries.raise_failure()
     except errors.KafkaError as error:
         raise ThetaError(

@@ -1,1 +1,1 @@
-"""Every use of kafka-python's private API."""
+"""Every use of kafka-python's private API. Each file lists what it needs in `TARGETS`."""

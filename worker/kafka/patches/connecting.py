@@ -1,7 +1,7 @@
 """Connecting so that a failure has a deadline and a cause.
 
 kafka-python waits for a TLS handshake for ever, and retries every failure, a refused login too,
-until it reports a bare timeout. Its connection manager is private API, like that in private.py.
+until it reports a bare timeout.
 """
 
 import re
@@ -10,13 +10,15 @@ from collections import Counter
 from typing import Any
 
 from kafka import KafkaAdminClient, errors
-from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
 from worker.errors import ThetaError
-from worker.kafka.patches import internals, locking, receiving
+from worker.kafka.patches.targets import Targets
+from worker.kafka.patches.throttling import PatientClient
 from worker.kafka.settings.oauth import NoToken
+
+TARGETS: Targets = {KafkaConnectionManager: "_build_transport _conns _net close get_connection"}
 
 CONNECT_TIMEOUT_MS = 10_000
 # With kafka-python's backoff, these take about two seconds.
@@ -88,11 +90,8 @@ class _ExplainingManager(_Manager):
 
 def net_client(manager: type[_Manager] = _Manager, **config: Any) -> Any:
     """For kafka-python's `kafka_client` argument."""
-    locking.install()
-    internals.install()
-    receiving.install()
     net = NetworkSelector(**config)
-    return KafkaNetClient(net, manager(net, **config))
+    return PatientClient(net, manager(net, **config))
 
 
 def connect_admin(config: dict[str, Any]) -> KafkaAdminClient:

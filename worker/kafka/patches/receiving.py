@@ -1,4 +1,4 @@
-"""Receives responses with few copies. Private API, like that in private.py.
+"""Receives responses with few copies.
 
 kafka-python reads a socket 4 KB at a time and copies each response six times, which costs more
 than counting its records.
@@ -11,6 +11,15 @@ from kafka.errors import KafkaConnectionError
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.protocol import parser
 from kafka.protocol.frame import KafkaBytes
+
+from worker.kafka.patches.targets import Targets
+
+TARGETS: Targets = {
+    KafkaTCPTransport: "_sock _sock_recv",
+    KafkaSSLTransport: "_sock_recv",
+    KafkaBytes: "_idx read write",
+    parser: "KafkaBytes",
+}
 
 # Small enough to stay in the processor's cache between the two copies.
 _BUFFER_BYTES = 256 << 10

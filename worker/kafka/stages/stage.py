@@ -9,7 +9,7 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 
@@ -21,6 +21,7 @@ from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection, Unreachable
 from worker.kafka.client.failures import Rebalance, RetriableFailure, Stopping, describe, lasting
 from worker.kafka.client.membership import Membership
+from worker.kafka.client.pacing import CommitPace
 from worker.kafka.client.writer import Outgoing, Writer
 from worker.kafka.stages.restore import Restorer
 from worker.shards.ledger import Ledger
@@ -30,7 +31,10 @@ log = logging.getLogger(__name__)
 
 _FIRST_BACKOFF_S, _MAX_BACKOFF_S = 0.25, 4.0
 # A failure that is neither ours nor Kafka's gets this many tries before it is taken for a bug.
-_TRIES_WHEN_PUZZLED = 3
+_TRIES_WHEN_UNEXPECTED = 3
+_STALLED_AFTER_S = 60.0
+# A commit that is under way when the worker is asked to stop gets this long, and is then aborted.
+LAST_COMMIT_S = 8.0
 
 
 def wall_ms() -> int:
@@ -51,6 +55,10 @@ class Context:
     # The stages that have done all that --exit-at-end asks of them.
     finished: set[str] = field(default_factory=set)
 
+    def require_no_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopping
+
 
 class StageRun:
     """One stage's clients and partitions, from a join until the next rebalance or failure."""
@@ -58,22 +66,27 @@ class StageRun:
     def __init__(
         self, stage: "Stage", admin: KafkaAdminClient, membership: Membership, exits: ExitStack
     ) -> None:
-        self.context, self.stage_status = stage.context, stage.stage_status
+        self.context, self.status, self.pace = stage.context, stage.status, stage.pace
         self.admin, self.exits = admin, exits
         self._stage, self._membership = stage, membership
+        self._progress_at_s = self._stop_unset_at_s = time.monotonic()
         self.partitions, member = membership.join(stage.keep_alive)
-        self.stage_status.phase, self.stage_status.restored_share = "restoring", 0.0
+        self.status.phase, self.status.restored_share = "restoring", 0.0
+        # The last known lag stands until there is a newer one: a worker in trouble is not at 0.
+        lags = self.status.lag_records
+        self.status.lag_records = {n: lags[n] for n in self.partitions if n in lags}
         self.group_topics = topics.survey(admin, self.context.monitor)
         if self.partitions:
             # Named for what it owns, so that a successor usually fences it without a wait.
-            transactional_id = f"{self.context.monitor.group}.{stage.name}.{self.partitions[0]}"
-            writer = Writer(self.context.connection, transactional_id, member)
+            name = f"{self.context.monitor.group}.{stage.name}.{self.partitions[0]}"
+            writer = Writer(self.context.connection, name, member, self.pace, self._during_commit)
             self._writer = exits.enter_context(closing(writer))
 
     def keep_alive(self) -> None:
-        """Raises Stopping or Rebalance when the term must end."""
+        """Raises Stopping or Rebalance when this run must end."""
         self._stage.keep_alive()
         self._membership.check()
+        self._notice_stall()
 
     def restorer(self) -> "closing[Restorer]":
         context = self.context
@@ -82,24 +95,47 @@ class StageRun:
         )
 
     def start_running(self) -> None:
-        self.stage_status.phase, self.stage_status.trouble, self.stage_status.restored_share = (
-            "running",
-            None,
-            1.0,
-        )
+        """After a failure the stage is not ready until it has made progress. Or one that fails at
+        the same point every time would be ready most of the time, and nobody would be paged."""
+        self._progress_at_s, self.status.restored_share = time.monotonic(), 1.0
+        self.status.phase = "stalled" if self._stage.failures else "running"
+
+    def note_progress(self) -> None:
+        """The stage has committed more of its input, or has nothing to do."""
+        self._progress_at_s, self.status.phase = time.monotonic(), "running"
+        self._stage.failures = self._stage.unexpected_failures = 0
 
     def commit(
-        self, records: Iterable[Outgoing], offsets: Mapping[TopicPartition, int]
+        self, records: Sequence[Outgoing], offsets: Mapping[TopicPartition, int]
     ) -> dict[TopicPartition, int]:
-        started_s = time.monotonic()
+        self._stop_unset_at_s = started_s = time.monotonic()
         last_offsets = self._writer.commit(records, offsets)
         took_s = time.monotonic() - started_s
-        commits = list(self.stage_status.commits)
+        commits = list(self.status.commits)
         commits[bisect.bisect_left(COMMIT_BUCKETS_S, took_s)] += 1
-        self.stage_status.commits = tuple(commits)
-        self.stage_status.commit_total_s += took_s
-        self._stage.failures = 0
+        self.status.commits = tuple(commits)
+        self.status.commit_total_s += took_s
         return last_offsets
+
+    def _during_commit(self) -> None:
+        """A rebalance waits for the commit, which it would otherwise throw away."""
+        self.status.alive_at_s = now_s = time.monotonic()
+        self._membership.stay()
+        self._notice_stall()
+        if not self.context.stop.is_set():
+            self._stop_unset_at_s = now_s
+        elif now_s > self._stop_unset_at_s + LAST_COMMIT_S:
+            raise Stopping
+
+    def _notice_stall(self) -> None:
+        idle_s = time.monotonic() - self._progress_at_s
+        if self.status.phase == "running" and idle_s > _STALLED_AFTER_S:
+            self.status.phase = "stalled"
+            log.warning(
+                "%s stage: no progress for %.0f s; look at the link to Kafka and at its quotas",
+                self._stage.name,
+                idle_s,
+            )
 
     def require_same_input(self) -> None:
         """Offsets mean nothing in a topic that was re-created, and a fetch does not notice."""
@@ -121,20 +157,21 @@ class StageRun:
 
 class Stage(ABC):
     def __init__(
-        self, context: Context, name: str, group: str, topic: str, stage_status: StageStatus
+        self, context: Context, name: str, group: str, topic: str, status: StageStatus
     ) -> None:
-        self.context, self.name, self.stage_status = context, name, stage_status
-        self.failures = 0
+        self.context, self.name, self.status = context, name, status
+        self.pace = CommitPace()
+        # Both since the last progress.
+        self.failures = self.unexpected_failures = 0
         self._group, self._topic = group, topic
 
     @abstractmethod
     def work(self, run: StageRun) -> None:
-        """Restore, then loop until `term.pulse()` raises."""
+        """Restore, then loop until `run.keep_alive()` raises."""
 
     def keep_alive(self) -> None:
-        self.stage_status.alive_at_s = time.monotonic()
-        if self.context.stop.is_set():
-            raise Stopping
+        self.status.alive_at_s = time.monotonic()
+        self.context.require_no_stop()
 
     def run(self) -> None:
         """Returns when the worker stops. Raises ThetaError for what no retry can mend."""
@@ -148,14 +185,14 @@ class Stage(ABC):
 
     def _connect_and_work(self) -> None:
         self.keep_alive()
-        self.stage_status.phase = "connecting"
+        self.status.phase = "connecting"
         connection = self.context.connection
         with (
             closing(connection.admin()) as admin,
             closing(Membership(connection, self._group, self._topic)) as membership,
         ):
             while True:
-                self.stage_status.phase, self.stage_status.lag_records = "joining", {}
+                self.status.phase = "joining"
                 self.context.finished.discard(self.name)
                 with suppress(Rebalance), ExitStack() as exits:
                     self.work(StageRun(self, admin, membership, exits))
@@ -164,13 +201,13 @@ class Stage(ABC):
     def _back_off(self, error: Exception) -> None:
         if final := lasting(error):
             raise final from None
+        if not isinstance(error, errors.KafkaError | RetriableFailure | Unreachable | OSError):
+            self.unexpected_failures += 1
+            if isinstance(error, ThetaError) or self.unexpected_failures >= _TRIES_WHEN_UNEXPECTED:
+                raise error
+        wait_s = min(_FIRST_BACKOFF_S * 2 ** min(self.failures, 10), _MAX_BACKOFF_S)
         self.failures += 1
-        is_passing = isinstance(error, errors.KafkaError | RetriableFailure | Unreachable | OSError)
-        has_cause = isinstance(error, ThetaError)
-        if not is_passing and (has_cause or self.failures >= _TRIES_WHEN_PUZZLED):
-            raise error
-        wait_s = min(_FIRST_BACKOFF_S * 2 ** min(self.failures - 1, 10), _MAX_BACKOFF_S)
-        self.stage_status.phase, self.stage_status.trouble = "waiting", describe(error)
-        self.stage_status.recoveries += 1
+        self.status.phase = "waiting"
+        self.status.recoveries += 1
         log.warning("%s stage: %s; restoring in %g s", self.name, describe(error), wait_s)
         self.context.stop.wait(wait_s)

@@ -6,15 +6,16 @@ resume and how far in event time the other workers have come.
 
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import closing
 
 from kafka import TopicPartition
 
-from worker.count.reasons import count_reasons
 from worker.count.tallier import Tallied
 from worker.decode.records import RecordReader
 from worker.decode.registry.client import Registry, RegistryDown
 from worker.errors import ThetaError
+from worker.kafka.client import topics
 from worker.kafka.client.failures import Rebalance, Stopping
 from worker.kafka.client.reader import Fetch, Reader
 from worker.kafka.client.writer import Outgoing
@@ -44,7 +45,8 @@ class CountStage(Stage):
         super().__init__(
             context, "count", monitor.group, monitor.topic, context.worker_status.count
         )
-        self._registry = Registry(monitor.schema_registry) if monitor.schema_registry else None
+        url = monitor.schema_registry
+        self._registry = Registry(url, monitor.topic) if url else None
 
     def run(self) -> None:
         try:
@@ -66,10 +68,12 @@ class _Loop:
     def __init__(self, run: StageRun, ledger: Ledger, records: RecordReader) -> None:
         self._run, self._ledger, self._records = run, ledger, records
         self._monitor, self._worker_status = run.context.monitor, run.context.worker_status
-        self._readability = Readability(records.advice)
-        self._intake = Intake(run.group_topics.rejects)
+        self._readability = Readability(records)
+        self._intake = self._new_intake()
         self._committed_at_s = 0.0
-        self._is_holding_back = self._has_committed_records = False
+        self._has_committed_records = False
+        self._judged_records = 0
+        self._held_back: set[int] = set()
         starts = resume.resume_offsets(
             run.admin, ledger, self._monitor, run.group_topics, run.partitions
         )
@@ -79,19 +83,19 @@ class _Loop:
             )
             for number, (expected, start) in starts.items()
         }
+        # On a slow link, the first fetch would tell of the lag only much later.
+        for partition, end in topics.stable_ends(run.admin, list(self._positions)).items():
+            position = self._positions[partition]
+            position.lag_records = max(end - position.offset, 0)
+        self._post_lag()
 
     def run(self, tallies_offset: int) -> None:
-        run, monitor = self._run, self._monitor
-        reader = Reader(
-            run.context.connection,
-            gaps_of=lambda p: (
-                monitor.gaps.of_partition(p.partition) if p in self._positions else ()
-            ),
-        )
+        run = self._run
+        reader = Reader(run.context.connection, gaps_of=self._accepted_gaps)
         run.exits.enter_context(closing(reader))
         reader.start_at(
             {partition: position.offset for partition, position in self._positions.items()}
-            | {TopicPartition(monitor.names.tallies, 0): tallies_offset}
+            | {TopicPartition(self._monitor.names.tallies, 0): tallies_offset}
         )
         run.start_running()
         try:
@@ -99,37 +103,64 @@ class _Loop:
                 run.keep_alive()
                 self._turn(reader)
         except (Stopping, Rebalance):
-            if any(each.offset != each.committed_offset for each in self._positions.values()):
+            if self._has_uncommitted():
                 self._commit()
             raise
 
     def _turn(self, reader: Reader) -> None:
-        run, clock = self._run, self._ledger.clock
-        reader.set_wait(_PAUSED_FETCH_WAIT_MS if clock.paused else _FETCH_WAIT_MS)
-        fetches = reader.poll(self._wait_s())
-        if not self._intake.records and any(
-            each.partition in self._positions and each.has_records for each in fetches
-        ):
-            # That fetch left before the last commit. What came meanwhile belongs in this one.
-            fetches += reader.poll(_REFETCH_S)
-        for fetch in fetches:
+        for fetch in self._fetch(reader):
             if fetch.partition in self._positions:
                 self._count(fetch)
             else:
                 self._follow_ledger(fetch)
-        run.stage_status.lag_records = {
-            p.partition: p.lag_records for p in self._positions.values()
-        }
+        self._post_lag()
         if self._wait_s() == 0:
             self._commit()
-        elif self._intake.records and self._is_caught_up():
+        elif self._intake.account.records and self._is_caught_up():
             time.sleep(min(self._wait_s(), _GATHER_S))
-        ahead = too_far_ahead(self._positions.values(), clock)
-        if ahead or self._is_holding_back:
+        self._hold_back_those_ahead(reader)
+        if self._has_nothing_to_do():
+            self._run.note_progress()
+        if self._run.has_counted_to_end(self._ledger):
+            self._run.note_finished()
+
+    def _fetch(self, reader: Reader) -> list[Fetch]:
+        reader.set_wait(_PAUSED_FETCH_WAIT_MS if self._ledger.clock.paused else _FETCH_WAIT_MS)
+        fetches = reader.poll(self._wait_s())
+        if not self._intake.account.records and any(
+            each.partition in self._positions and each.has_records for each in fetches
+        ):
+            # That fetch left before the last commit. What came meanwhile belongs in this one.
+            fetches += reader.poll(_REFETCH_S)
+        return fetches
+
+    def _hold_back_those_ahead(self, reader: Reader) -> None:
+        ahead = too_far_ahead(self._positions.values(), self._ledger.clock)
+        if ahead != self._held_back:
             reader.hold_back({TopicPartition(self._monitor.topic, number) for number in ahead})
-        self._is_holding_back = bool(ahead)
-        if run.has_counted_to_end(self._ledger):
-            run.note_finished()
+            self._held_back = ahead
+
+    def _accepted_gaps(self, partition: TopicPartition) -> Sequence[tuple[int, int]]:
+        is_input = partition in self._positions
+        return self._monitor.gaps.of_partition(partition.partition) if is_input else ()
+
+    def _new_intake(self) -> Intake:
+        return Intake(self._run.group_topics.rejects, self._run.pace.budget_bytes)
+
+    def _post_lag(self) -> None:
+        positions = self._positions.values()
+        self._run.status.lag_records = {each.partition: each.lag_records for each in positions}
+
+    def _has_uncommitted(self) -> bool:
+        return any(each.offset != each.committed_offset for each in self._positions.values())
+
+    def _has_nothing_to_do(self) -> bool:
+        """All that it may read is committed, and so is its first report of each partition."""
+        return not self._has_uncommitted() and all(
+            each.reported_idle is not None
+            and (not each.lag_records or each.partition in self._held_back)
+            for each in self._positions.values()
+        )
 
     def _is_caught_up(self) -> bool:
         return not any(position.lag_records for position in self._positions.values())
@@ -139,7 +170,7 @@ class _Loop:
         now_ms, clock = wall_ms(), self._ledger.clock
         if not any(position.has_news(clock, now_ms) for position in self._positions.values()):
             return _BACKLOG_COMMIT_EVERY_S
-        if not self._intake.records or self._is_holding_back:
+        if not self._intake.account.records or self._held_back:
             every_s = _COMMIT_EVERY_S
         elif self._is_caught_up():
             every_s = min(self._monitor.emit_every_s, _COMMIT_EVERY_S)
@@ -173,27 +204,27 @@ class _Loop:
         rows_before = self._records.tallier.pending_rows
         tallied = self._tally(records)
         rows = max(self._records.tallier.pending_rows - rows_before, 0)
-        reasons = count_reasons(tallied.verdicts)
+        reasons = self._intake.add(source, records, tallied, rows)
         self._readability.note(records, tallied.verdicts, reasons)
-        self._intake.add(source, records, tallied, reasons, rows)
         position.advance(int(records.offsets[-1]) + 1, tallied.newest_ms, rows, wall_ms())
 
     def _tally(self, records: Records) -> Tallied:
         """Waits for as long as the schema registry is down: its records are not at fault."""
-        stage_status = self._run.stage_status
+        status = self._run.status
         while True:
             try:
                 tallied = self._records.add(
                     records.keys, records.values, records.timestamps_ms, wall_ms()
                 )
             except RegistryDown as error:
-                if stage_status.phase != "waiting":
+                if status.phase != "waiting":
                     log.warning("%s; waiting for it", error)
-                stage_status.phase, stage_status.trouble = "waiting", str(error)
+                status.phase = "waiting"
                 self._run.context.stop.wait(_REGISTRY_RETRY_S)
                 self._run.keep_alive()
             else:
-                self._run.start_running()
+                if status.phase == "waiting":
+                    self._run.start_running()
                 return tallied
 
     def _may_commit(self) -> bool:
@@ -201,45 +232,57 @@ class _Loop:
         if self._ledger.started or self._has_committed_records:
             self._readability.watch()
             return True
-        position = self._positions.values()
-        if not (self._intake.is_full or all(each.asked_at_ms for each in position)):
+        positions = self._positions.values()
+        if not (self._intake.is_full or all(each.asked_at_ms for each in positions)):
             return False
-        has_seen_all = self._monitor.exit_at_end and self._is_caught_up()
-        return self._readability.allows_first_commit(has_seen_all)
+        is_caught_up, records = self._is_caught_up(), self._intake.account.records
+        has_seen_all = self._monitor.exit_at_end and is_caught_up
+        if self._readability.allows_first_commit(has_seen_all, is_caught_up, self._intake.is_full):
+            return True
+        # Reading on, or waiting, for records to judge by is no stall.
+        if is_caught_up or records > self._judged_records:
+            self._run.note_progress()
+        self._judged_records = records
+        return False
 
     def _commit(self) -> None:
-        run, monitor, worker_status, intake = (
-            self._run,
-            self._monitor,
-            self._worker_status,
-            self._intake,
-        )
         self._committed_at_s = time.monotonic()
         if not self._may_commit():
             return
+        run, intake = self._run, self._intake
         run.require_same_input()
-        resume.require_same_meaning(self._ledger, monitor, run.group_topics)
-        now_ms = wall_ms()
-        spans, reports = zip(*(p.close_span(now_ms) for p in self._positions.values()), strict=True)
-        statement = Statement(
-            identity=run.group_topics.identity,
-            partition_count=run.group_topics.source.partition_count,
-            sent_at_ms=now_ms,
-            newest_ms=intake.newest_ms,
-            spans=spans,
-            reports=reports,
-            rejected=dict(intake.rejected),
-            skipped=dict(intake.skipped),
-            replaces_topic_id=resume.replaced_topic_id(self._ledger, monitor, run.group_topics),
-        )
-        tallies = [
-            Outgoing(monitor.names.tallies, shard, None, block)
-            for shard, block in blocks.encode_for_shards(statement, self._records.tallier.take())
-        ]
+        resume.require_same_meaning(self._ledger, self._monitor, run.group_topics)
+        is_progress = self._has_uncommitted()
+        encoded = blocks.encode_for_shards(self._close_statement(), self._records.tallier.take())
+        topic = self._monitor.names.tallies
+        tallies = [Outgoing(topic, shard, None, block) for shard, block in encoded]
         offsets = {partition: each.offset for partition, each in self._positions.items()}
         run.commit(tallies + intake.rejects.outgoing(), offsets)
-        self._has_committed_records |= intake.records > 0
-        worker_status.records += intake.records
-        worker_status.rejected = added_up(dict(worker_status.rejected), intake.rejected)
-        worker_status.skipped = added_up(dict(worker_status.skipped), intake.skipped)
-        self._intake = Intake(run.group_topics.rejects)
+        if is_progress:
+            run.note_progress()
+        self._has_committed_records |= intake.account.records > 0
+        self._post_committed(intake)
+        self._intake = self._new_intake()
+
+    def _close_statement(self) -> Statement:
+        """What the commit says of itself. From here on the positions take it as made."""
+        group_topics, intake, now_ms = self._run.group_topics, self._intake, wall_ms()
+        closed = [position.close_span(now_ms) for position in self._positions.values()]
+        return Statement(
+            identity=group_topics.identity,
+            partition_count=group_topics.source.partition_count,
+            sent_at_ms=now_ms,
+            newest_ms=intake.newest_ms,
+            spans=tuple(span for span, _ in closed),
+            reports=tuple(report for _, report in closed),
+            rejected=dict(intake.account.rejected),
+            skipped=dict(intake.account.skipped),
+            replaces_topic_id=resume.replaced_topic_id(self._ledger, self._monitor, group_topics),
+        )
+
+    def _post_committed(self, intake: Intake) -> None:
+        worker_status = self._worker_status
+        worker_status.records += intake.account.records
+        worker_status.rejected = added_up(dict(worker_status.rejected), intake.account.rejected)
+        worker_status.skipped = added_up(dict(worker_status.skipped), intake.account.skipped)
+        self._post_lag()

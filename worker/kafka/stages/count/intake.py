@@ -1,9 +1,8 @@
 """What the count stage has read since its last commit."""
 
-from collections import Counter
-
 from kafka import TopicPartition
 
+from worker.count.account import Account
 from worker.count.reasons import Reason
 from worker.count.tallier import Tallied
 from worker.engine.tallies import NEVER_MS
@@ -11,40 +10,38 @@ from worker.kafka.client.topics import Topic
 from worker.kafka.stages.count.rejects import Rejects
 from worker.kafka.wire.batches import Records
 
-# These keep a transaction well within its timeout, and memory flat.
+# These keep a commit quick, and memory flat, however much the link carries.
 _MAX_ROWS = 500_000
 _MAX_REJECTS = 30_000
-_MAX_REJECT_BYTES = 16 << 20
+# Roughly, as sent: a row of a compressed block, and the headers of a reject.
+_ROW_BYTES, _REJECT_HEADER_BYTES = 4, 100
 
 
 class Intake:
-    def __init__(self, rejects_topic: Topic) -> None:
-        self.records = self._rows = 0
+    def __init__(self, rejects_topic: Topic, budget_bytes: int) -> None:
+        self._budget_bytes = budget_bytes
+        self.account = Account()
+        self._rows = 0
         self.newest_ms = NEVER_MS
         self.rejects = Rejects(rejects_topic)
-        self.rejected: Counter[str] = Counter()
-        self.skipped: Counter[str] = Counter()
 
     def add(
-        self,
-        source: TopicPartition,
-        records: Records,
-        tallied: Tallied,
-        reasons: dict[Reason, int],
-        rows: int,
-    ) -> None:
-        self.records += len(tallied.verdicts)
+        self, source: TopicPartition, records: Records, tallied: Tallied, rows: int
+    ) -> dict[Reason, int]:
+        """Gives how many of the records were set aside, for each reason."""
+        reasons = self.account.add(tallied.verdicts)
         self._rows += rows
         self.newest_ms = max(self.newest_ms, tallied.newest_ms)
-        for reason, count in reasons.items():
-            (self.skipped if reason.skipped else self.rejected)[reason.label] += count
         if not all(reason.skipped for reason in reasons):
             self.rejects.add(records, tallied.verdicts, source)
+        return reasons
 
     @property
     def is_full(self) -> bool:
+        rejects = self.rejects
+        reject_bytes = rejects.size_bytes + rejects.count * _REJECT_HEADER_BYTES
         return (
             self._rows >= _MAX_ROWS
-            or self.rejects.count >= _MAX_REJECTS
-            or self.rejects.size_bytes >= _MAX_REJECT_BYTES
+            or rejects.count >= _MAX_REJECTS
+            or self._rows * _ROW_BYTES + reject_bytes >= self._budget_bytes
         )
