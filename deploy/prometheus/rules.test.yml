@@ -128,3 +128,37 @@ tests:
         exp_samples:
           - { labels: '{alertname="ThetaWorkerDown",job="theta"}', value: 1 }
           - { labels: '{alertname="ThetaGroupDown",job="gone"}', value: 1 }
+
+  - name: a worker that makes no progress pages, alone or among others, steadily or not
+    interval: 1m
+    input_series:
+      - { series: 'theta_info{job="alone",instance="a"}', values: 1x30 }
+      - { series: 'theta_ready{job="alone",instance="a"}', values: 1x4 0x25 }
+      - { series: 'theta_ready{job="among-others",instance="a"}', values: 1x30 }
+      - { series: 'theta_ready{job="among-others",instance="b"}', values: 1x4 0x25 }
+      # It counts, but its other stage fails again and again.
+      - series: theta_ready{job="flapping",instance="a"}
+        values: 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1
+      - { series: 'theta_records_total{job="flapping",instance="a"}', values: 0+100x20 }
+      - series: theta_ready{job="mostly-ready",instance="a"}
+        values: 1 1 1 1 0 1 1 1 1 0 1 1 1 1 0 1 1 1 1 0 1
+      - { series: 'theta_records_total{job="mostly-ready",instance="a"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (alertname, job, instance) (ALERTS{alertstate="firing",severity="page"})
+        eval_time: 18m
+        exp_samples:
+          - { labels: '{alertname="ThetaGroupDown",job="alone"}', value: 1 }
+          - { labels: '{alertname="ThetaWorkerStalled",job="among-others",instance="b"}', value: 1 }
+          - { labels: '{alertname="ThetaWorkerStalled",job="flapping",instance="a"}', value: 1 }
+          - { labels: '{alertname="ThetaWorkerStalled",job="mostly-ready",instance="a"}', value: 1 }
+
+  - name: a slow start, a rebalance now and then, and an idle topic page nobody
+    interval: 1m
+    input_series:
+      - { series: 'theta_ready{job="starting",instance="a"}', values: 0x3 1x26 }
+      - { series: 'theta_records_total{job="starting",instance="a"}', values: 0x30 }
+      - series: theta_ready{job="rebalancing",instance="a"}
+        values: 1x3 0 1x3 0 1x3 0 1x3 0 1x10
+      - { series: 'theta_records_total{job="rebalancing",instance="a"}', values: 0+100x30 }
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertstate="firing"}[30m])', eval_time: 30m }

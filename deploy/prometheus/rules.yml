@@ -107,6 +107,26 @@ groups:
             The other workers take over its share, and no count is lost.
             Its last log line gives the cause; exit code 2 means a wrong setting.
 
+      # A stalled worker keeps its partitions, so the others cannot make up for it. Readiness is
+      # judged over a range, or each ready moment would start the wait afresh. A group that is
+      # never ready is left to ThetaGroupDown.
+      - alert: ThetaWorkerStalled
+        expr: |
+          (
+            avg_over_time(theta_ready[5m]) < 0.75
+            or (min_over_time(theta_ready[5m]) == 0 and increase(theta_records_total[5m]) == 0)
+          )
+          and on (job) (max_over_time(theta_ready[5m]) == 1)
+        for: 10m
+        labels:
+          severity: page
+        annotations:
+          summary: "The worker {{ $labels.instance }} of {{ $labels.job }} makes no progress"
+          description: |
+            Its share of the input waits in Kafka, and alerts wait with it.
+            Ask its /readyz what it is doing, and read its log for the cause.
+            Look for a quota, a slow link or a schema registry that refuses it.
+
       # Service discovery drops a dead worker, which then has no `up` to be 0.
       - alert: ThetaGroupDown
         expr: |
