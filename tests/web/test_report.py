@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import theta
+from tests.web.clients import ask
 from tests.web.group import Group
 from worker.web.report import MAX_STREAMS, render_report
 
@@ -47,3 +49,32 @@ def test_with_many_streams_it_keeps_those_that_matter(page, tmp_path):
     page.locator("#search").fill("k=4999")
     expect(page.locator("#rows tr")).to_have_count(1)
     assert (tmp_path / "r.html").stat().st_size < 2_000_000
+
+
+def analyzed(page, tmp_path, rows, *options):
+    (tmp_path / "rows.csv").write_text("\n".join(rows), encoding="utf-8")
+    ran = theta("analyze", tmp_path / "rows.csv", "--html", tmp_path / "r.html", *options)
+    assert ran.returncode == 0, ran.stderr
+    page.goto((tmp_path / "r.html").as_uri())
+
+
+def test_it_says_which_rows_were_counted_and_what_a_one_is(page, tmp_path):
+    rows = ["port,status", *["<b>,late", "<b>,ok", "<b>,void", "SFO,late", "JFK,ok"] * 3]
+    options = ("--outcome", "status", "--one", "late", "--zero", "*", "--ignore", "void")
+    analyzed(page, tmp_path, rows, *options, "--where", "port=<b>", "--where", "port=JFK")
+    expect(page.locator("#basis")).to_have_text("3 of 9")
+    expect(page.locator("#method div")).to_contain_text(
+        ["port is “<b>” or “JFK”", "status is “late”", "any other value", "“void”", "filtered: 3"]
+    )
+    expect(page.locator("#vitals")).to_contain_text("Skipped6")
+    expect(page.locator("#over-time-readout")).to_contain_text("every row,")
+
+
+@pytest.mark.parametrize("sort", ["shift", "name", "theta", "n"])
+def test_streams_come_in_the_order_of_the_live_page(served, page, tmp_path, sort):
+    group = Group(1, above=0.6).count({"k=b": (1, 9), "k=C": (5, 9), "k=firing": (90, 1)}, steps=9)
+    address = write_report(tmp_path / "r.html", group.shift("k=d"))
+    for order in ("asc", "desc"):
+        live = ask(served(group), "streams", sort=sort, order=order)["streams"]
+        page.goto(f"{address}#sort={sort}&order={order}")
+        expect(page.locator("#rows .name")).to_have_text([each["stream"] for each in live])

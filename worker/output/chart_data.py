@@ -11,7 +11,8 @@ from worker.engine.estimates import Alert, Estimates, History, Shift
 from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Floats, Ints
 from worker.model import answers, estimate, interval, log_likelihood, log_probability
-from worker.output.results import Json, estimate_objects, rfc3339
+from worker.output.results import Json, alert_object, estimate_objects, rfc3339
+from worker.output.wording import evidence, headline
 
 # The columns of Estimates.last_shift_ms and Estimates.firing.
 DIRECTIONS = ("up", "down")
@@ -35,6 +36,11 @@ class Questions(NamedTuple):
 def thresholds(watch_settings: WatchSettings) -> dict[str, float]:
     levels = zip(SIDES, (watch_settings.above, watch_settings.below), strict=True)
     return {side: level for side, level in levels if level is not None}
+
+
+def worded_alert(alert: Alert, by_row: bool = False) -> Json:
+    """The onset is not in the words: the page tells it in the viewer's time zone."""
+    return alert_object(alert, by_row) | {"words": f"{headline(alert)}: {evidence(alert)}"}
 
 
 def stream_summaries(

@@ -16,8 +16,8 @@ from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.tallies import ALL, NEVER_MS, OVERFLOW
 from worker.kernels.arrays import Ints
-from worker.output.chart_data import Questions, stream_detail, stream_summaries
-from worker.output.results import Json, alert_object, encode
+from worker.output.chart_data import Questions, stream_detail, stream_summaries, worded_alert
+from worker.output.results import Json, encode
 from worker.terminal import printable
 from worker.web.assets import asset
 from worker.web.stream_order import SORTS, first_in_order, name_key, sort_keys
@@ -25,7 +25,15 @@ from worker.web.stream_order import SORTS, first_in_order, name_key, sort_keys
 MAX_STREAMS = 200
 MAX_ALERTS = 500
 SPECIAL = (ALL.decode(), OVERFLOW.decode())
-SCRIPTS = ("vendor/uPlot.iife.min.js", "text.js", "charts.js", "lists.js", "detail.js", "report.js")
+SCRIPTS = (
+    "vendor/uPlot.iife.min.js",
+    "text.js",
+    "charts.js",
+    "lists.js",
+    "questions.js",
+    "detail.js",
+    "report.js",
+)
 STYLES = ("vendor/uPlot.min.css", "page.css")
 
 
@@ -54,7 +62,7 @@ def render_report(
         "stream_count": len(estimates.totals),
         "streams": streams,
         "orders": _orders(estimates, rows),
-        "alerts": {"total": len(alerts), "alerts": [alert_object(a, by_row) for a in newest]},
+        "alerts": {"total": len(alerts), "alerts": [worded_alert(each, by_row) for each in newest]},
     }
     script = f"/*\n{asset('vendor/uPlot.LICENSE')}*/\n" + "\n".join(map(asset, SCRIPTS))
     style = "\n".join(map(asset, STYLES))

@@ -26,7 +26,7 @@ def test_a_shift_appears_without_a_reload(live, page):
     expect(page.locator("#basis")).to_have_text("240 of 2,400 in the last 5m")
     expect(page.locator("#badges")).to_be_empty()
     topic.send_shifted("north")
-    expect(page.locator("#alerts li", has_text="region=north")).to_contain_text("up from 0.100")
+    expect(page.locator("#alerts li", has_text="region=north")).to_contain_text("up: θ from 0.1")
     expect(page.locator("#badges")).to_contain_text("shifted up")
     expect(page.locator("#rows tr", has_text="region=north")).to_contain_text("▲")
     expect(page.locator("#basis")).to_have_text("960 of 3,600 in the last 5m")

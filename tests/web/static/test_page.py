@@ -1,5 +1,6 @@
 """Real Chromium, looking at states that a real worker is slow to reach."""
 
+import math
 import re
 from urllib.parse import urlsplit
 
@@ -83,3 +84,79 @@ def test_it_works_behind_a_path_prefix(served, page):
     page.goto(f"{url}/team/")
     expect(page.locator("#theta")).to_have_text("0.250")
     assert all(address.startswith(f"{url}/team/") for address in page.requested)
+
+
+def shown(number):
+    return f"{number:.2f}".replace("-", "−")
+
+
+def test_a_question_is_answered_as_it_was_typed_or_not_at_all(served, page):
+    page.goto(served(Group().count({"k=a": (12, 88)})))
+    expect(page.locator("#theta")).to_have_text("0.120")
+    for question, typed, answer, expected in [
+        ("data", "0, 0, 0", "log-probability", shown(3 * math.log(0.88))),
+        ("data", "1111", "log-probability", shown(4 * math.log(0.12))),
+        ("data", "1,2", "log-probability", "needs 0s and 1s"),
+        ("among", "0", "at-least-one", "needs a whole number"),
+        ("among", "2.0", "at-least-one", f"{1 - 0.88**2:.3f}"),
+        ("among", "", "at-least-one", "needs a whole number"),
+        ("cases", "7.5", "recruits", "needs a whole number"),
+        ("cases", "1e3", "recruits", "8,334"),
+        ("cases", "50.0", "recruits", "417"),
+        ("cases", "1,200", "recruits", "10,000"),
+    ]:
+        page.locator(f"#{question}").fill(typed)
+        expect(page.locator(f"#{answer}")).to_contain_text(expected)
+        expect(page.locator(f"#{answer}")).to_be_visible()
+
+
+def test_an_old_answer_does_not_stand_beside_a_new_question(page):
+    with serve(Group().count({"k=a": (12, 88)}).worker_status, "127.0.0.1", 0) as url:
+        page.goto(url)
+        expect(page.locator("#recruits")).to_have_text("417")
+    page.locator("#cases").fill("5")
+    expect(page.locator("#recruits")).to_have_text("…")
+
+
+def test_while_kafka_is_away_the_last_figures_stay_dimmed(served, page):
+    group = Group().count({f"k={index}": (1, 9) for index in range(40)}).shift("k=a")
+    page.goto(f"{served(group)}/#offset=25")
+    expect(page.locator("#range")).to_have_text("26–42 of 42")
+    before = [page.locator(part).inner_text() for part in ("#range", "#theta", "#alert-count")]
+    group.worker_status.estimate.phase, group.worker_status.owned = "connecting", {}
+    expect(page.locator("#notice")).to_contain_text("not getting figures from Kafka")
+    expect(page.locator("#notice")).to_contain_text("These figures are from")
+    expect(page.locator("main")).to_have_css("opacity", "0.5")
+    after = [page.locator(part).inner_text() for part in ("#range", "#theta", "#alert-count")]
+    assert after == before
+
+    page.reload()
+    expect(page.locator("#range")).to_have_text("Not known yet")
+    expect(page.locator("#alert-count")).to_have_text("not known yet")
+    expect(page.locator("#interval")).to_contain_text("Not known until")
+    group.worker_status.estimate.phase = "running"
+    group.post()
+    expect(page.locator("#range")).to_have_text("26–42 of 42")
+    expect(page.locator("main")).to_have_css("opacity", "1")
+
+
+def test_theta_stands_under_its_own_heading_at_any_width(served, page):
+    page.goto(served(Group().shift("k=a")))
+    expect(page.locator("#rows tr")).to_have_count(2)
+    for width in (1920, 1280, 1100, 800, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        value = page.locator("#rows b").first.bounding_box()
+        right = value["x"] + value["width"]
+        above = [
+            (box["y"], button.get_attribute("data-sort"))
+            for button in page.locator("[data-sort]").all()
+            if (box := button.bounding_box())["x"] < right and box["x"] + box["width"] > value["x"]
+        ]
+        assert max(above)[1] == "theta", width
+
+
+@pytest.mark.parametrize(("window_ms", "length"), [(6000, "100 ms"), (7_200_000, "2 min")])
+def test_the_caption_gives_the_length_of_a_period(served, page, window_ms, length):
+    group = Group(windows=(Window("w", window_ms),))
+    page.goto(served(group.count({"k=a": (50, 50)}, steps=20, step_ms=window_ms // 60)))
+    expect(page.locator("#over-time-readout")).to_contain_text(f"every {length},")

@@ -10,8 +10,8 @@ import numpy as np
 
 from worker.engine.estimates import Alert
 from worker.engine.tallies import ALL, NEVER_MS
-from worker.output.chart_data import Questions, stream_detail, stream_summaries
-from worker.output.results import Json, alert_object, rfc3339
+from worker.output.chart_data import Questions, stream_detail, stream_summaries, worded_alert
+from worker.output.results import Json, rfc3339
 from worker.shards.worker_status import ShardView, WorkerStatus
 from worker.web import health
 from worker.web.api.parameters import Parameters, Refusal, allow_only, one_of, page_of, questions_of
@@ -75,7 +75,7 @@ def alerts(_: StreamIndex, views: Views, given: Parameters) -> Json:
     return {
         "total": len(known),
         **_paging(page, len(known)),
-        "alerts": [alert_object(alert) for alert in newest],
+        "alerts": [worded_alert(alert) for alert in newest],
     }
 
 

@@ -17,6 +17,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from worker.engine.estimates import Alert
+from worker.output.chart_data import worded_alert
 from worker.output.results import alert_object, encode
 from worker.web.api.answer_cache import AnswerCache
 from worker.web.api.endpoints import ENDPOINTS, Views
@@ -128,7 +129,7 @@ def _event_id(alert: Alert) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _alert_event(alert: Alert) -> bytes:
-    return f"id: {_event_id(alert)}\n".encode() + _event("alert", encode(alert_object(alert)))
+    return f"id: {_event_id(alert)}\n".encode() + _event("alert", encode(worded_alert(alert)))
 
 
 def _event(name: str, data: bytes) -> bytes:

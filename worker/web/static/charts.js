@@ -93,13 +93,14 @@ function overTimeChart(holder, readout) {
     const { edges, theta, interval, n1, n0 } = shown.history;
     const at = plot.cursor.left >= 0 ? plot.posToVal(plot.cursor.left, "x") : NaN;
     const i = edges.findLastIndex((edge) => edge <= at);
-    const length = Math.max(...theta.map((_, i) => edges[i + 1] - edges[i]));
-    const step = timeline.byRow ? `${count(length)} rows` : duration(length);
-    let text = `every ${step}, with ${percent(shown.confidence)} intervals`;
+    let text;
     if (!present(theta).length) text = "no observations in this time";
     else if (theta[i] != null) {
       const counts = `${whole(n1[i])} of ${whole(n1[i] + n0[i])}`;
       text = `${timeline.exact(edges[i])} · θ ${share(theta[i], interval[i])} (${range(interval[i])}) · ${counts}`;
+    } else {
+      const length = Math.max(...theta.map((_, i) => edges[i + 1] - edges[i]));
+      text = `${timeline.every(length)}, with ${percent(shown.confidence)} intervals`;
     }
     write(readout, text);
   }

@@ -61,26 +61,13 @@ function showHeadline(stream) {
   }
 }
 
-function showAnswers(answers) {
-  const { p1, p0, most_likely: likeliest, expected_recruits: recruits, log_probability: log } = answers ?? {};
-  const texts = {
-    chances: () => `${share(p1)} · ${share(p0)}`,
-    "most-likely": () => likeliest.join(" or "),
-    "at-least-one": () => share(answers.at_least_one),
-    recruits: () => (recruits == null ? "never" : whole(recruits)),
-    "recruits-sure": () => (recruits == null ? "never" : whole(answers.recruits_95)),
-    "log-probability": () => (log == null ? "−∞" : precise(log)),
-  };
-  for (const id in texts) write($(id), answers ? texts[id]() : "–");
-}
-
 function showName(name) {
   write($("name"), name);
   $("name").title = name;
   $("show-all").hidden = name === "all";
 }
 
-function showStream(stream) {
+function showStream(stream, answered) {
   $("detail").classList.remove("missing");
   charts ??= {
     overTime: overTimeChart($("over-time"), $("over-time-readout")),
@@ -98,7 +85,7 @@ function showStream(stream) {
   });
   fillList($("spans"), spans(stream), makeSpan, (row, cells) => cells.forEach((text, i) => write(row.children[i], text)));
   showHeadline(stream);
-  showAnswers(stream.answers);
+  showAnswers(stream.answers, answered);
   charts.overTime(stream);
   charts.likelihood(stream.likelihood && { ...stream.likelihood, confidence: stream.confidence });
 }

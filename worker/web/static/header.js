@@ -6,6 +6,8 @@ const QUIET_AFTER_MS = 60e3;
 
 let statuses = [];
 let lastGrowthMs = null;
+// When the worker last had any figures to give.
+let figuresFromMs = null;
 
 function showState(tone, word, notice = "") {
   $("state").className = `pill ${tone}`;
@@ -13,17 +15,22 @@ function showState(tone, word, notice = "") {
   $("notice").className = tone;
   $("notice").hidden = !notice;
   write($("notice"), notice);
-  document.body.classList.toggle("lost", tone === "bad");
 }
 
+const ageOfFigures = () => (figuresFromMs == null ? "" : ` These figures are from ${timeline.exact(figuresFromMs)}.`);
+
 function showLost() {
-  const since = timeline.nowMs == null ? "" : ` These figures are from ${timeline.exact(timeline.nowMs)}.`;
-  showState("bad", "Disconnected", `The connection to the worker is lost; trying again.${since}`);
+  showState("bad", "Disconnected", `The connection to the worker is lost; trying again.${ageOfFigures()}`);
+  document.body.classList.add("outdated");
   statuses = [];
 }
 
 function judge(status, rejectedShare) {
   const { shards, problems, worker, last_observation: last } = status;
+  if (problems.length && !shards.present) {
+    const cause = `The worker is not getting figures from Kafka: ${problems.join(", and ")}.`;
+    return ["warn", "Not ready", cause + ageOfFigures()];
+  }
   if (problems.length) return ["warn", "Not ready", `Figures may be stale: ${problems.join(", and ")}.`];
   if (!status.complete) {
     return ["warn", "Partial", `Some streams are missing: ${shards.present} of ${shards.total} shards have been read.`];
@@ -44,7 +51,9 @@ function judge(status, rejectedShare) {
 
 function showStatus(status) {
   timeline.nowMs = Date.parse(status.time);
-  const { worker } = status;
+  const { worker, shards } = status;
+  if (shards.present) figuresFromMs = timeline.nowMs;
+  document.body.classList.toggle("outdated", !shards.present);
   const previous = statuses.at(-1);
   // Counts that are missing, or that fell with a restart, would give a false rate.
   if (previous && (previous.observations == null || worker.records < previous.worker.records)) statuses = [];
@@ -62,7 +71,7 @@ function showStatus(status) {
     ["Observations a second", rate],
     [`Lag in records${here}`, count(worker.lag_records)],
     [`Rejected${here}`, count(rejected), newlyRejected ? "warn" : "", byReason(worker.rejected)],
-    ["Streams", whole(status.streams)],
+    ["Streams", shards.present ? whole(status.streams) : "–"],
   ]);
   write($("title"), status.topic);
   write($("subtitle"), `group ${status.group}`);

@@ -1,4 +1,4 @@
-// The table of streams and the alert feed. Their rows are reused, so an update never eats a click.
+// The table of streams and the list of alerts. Their rows are reused, so an update never eats a click.
 "use strict";
 
 const PAGE_SIZE = 25;
@@ -88,10 +88,11 @@ function fillRow(row, stream, window) {
   write(shifted, shift ? `${ARROWS[shift.direction]} ${timeline.brief(placeOf(shift))}` : "–");
 }
 
-function showStreams({ streams, window, offset, matched, note = "" }) {
+function showStreams({ streams, window, offset, matched, complete = true, note = "" }) {
   fillList($("rows"), streams, makeRow, (row, stream) => fillRow(row, stream, window));
   const last = offset + streams.length;
-  const shown = streams.length ? `${whole(offset + 1)}–${whole(last)} of ${whole(matched)}` : "No streams found";
+  const none = complete ? "No streams found" : "Not known yet";
+  const shown = streams.length ? `${whole(offset + 1)}–${whole(last)} of ${whole(matched)}` : none;
   write($("range"), shown + note);
   $("previous").hidden = $("next").hidden = offset === 0 && last >= matched;
   $("previous").disabled = offset === 0;
@@ -102,15 +103,7 @@ function showStreams({ streams, window, offset, matched, note = "" }) {
   }
 }
 
-function alertWords(alert) {
-  if (alert.type === "shift") {
-    const change = `${share(alert.before.theta)} to ${share(alert.after.theta)}`;
-    const onset = timeline.exact(alert.onset_row ?? Date.parse(alert.onset));
-    return [alert.direction, ARROWS[alert.direction], `Shifted ${alert.direction} from ${change}, since ${onset}`];
-  }
-  const level = `${alert.side} ${alert.threshold}: θ is ${share(alert.theta)}`;
-  return alert.state === "firing" ? ["firing", "●", `Went ${level}`] : ["resolved", "✓", `No longer ${level}`];
-}
+const ALERT_ICONS = { ...ARROWS, firing: "●", resolved: "✓" };
 
 function makeAlert() {
   const parts = ["", "name", "quiet", "what quiet"].map((className) => element("span", className));
@@ -119,18 +112,19 @@ function makeAlert() {
 
 function fillAlert({ firstChild: button }, alert) {
   const [icon, name, when, what] = button.children;
-  const [tone, symbol, words] = alertWords(alert);
+  const tone = alert.direction ?? alert.state;
+  const onset = alert.type === "shift" ? `, since ${timeline.exact(alert.onset_row ?? Date.parse(alert.onset))}` : "";
   button.onclick = () => chooseStream(alert.stream);
   button.title = timeline.exact(placeOf(alert));
   icon.className = tone;
-  write(icon, symbol);
+  write(icon, ALERT_ICONS[tone]);
   write(name, alert.stream);
   write(when, timeline.nowMs == null ? button.title : timeline.brief(placeOf(alert)));
-  write(what, words);
+  write(what, alert.words + onset);
 }
 
-function showAlerts({ alerts, total }) {
+function showAlerts({ alerts, total, complete = true }) {
   fillList($("alerts"), alerts, makeAlert, fillAlert);
   const some = total > alerts.length ? `the newest ${alerts.length}` : whole(total);
-  write($("alert-count"), total ? some : "none");
+  write($("alert-count"), total ? some : complete ? "none" : "not known yet");
 }

@@ -6,36 +6,41 @@ const RETRY_MS = 2000;
 // Typing would otherwise open an event stream for every key.
 const SETTLE_MS = 600;
 
-const latest = {};
+// By part of the page: the query that is wanted, and the last answer with the query that it is for.
 const asked = {};
+const latest = {};
 let source = null;
 let timer = null;
 
+// While shards are missing, an empty answer means "not known", not "none".
 const SHOW = {
-  streams(page) {
+  streams({ body: page }) {
     if (page.error) return choose({ ...DEFAULTS, name: chosen.name });
-    if (page.offset && !page.streams.length) return choose({ offset: "0" });
+    if (page.complete && page.offset && !page.streams.length) return choose({ offset: "0" });
     showStreams(page);
   },
-  stream: (stream) => (stream.error ? showNoStream(chosen.name, stream.error) : showStream(stream)),
-  alerts: showAlerts,
+  stream({ body: stream, query }) {
+    if (!stream.error) showStream(stream, Object.fromEntries(new URLSearchParams(query)));
+    else showNoStream(chosen.name, stream.complete ? stream.error : "not known until the worker has read its state");
+  },
+  alerts: ({ body }) => showAlerts(body),
 };
 
 function queries() {
   const { name, window, ...table } = chosen;
-  const typed = (id) => ($(id).value && $(id).validity.valid ? $(id).value : $(id).defaultValue);
+  const questions = Object.fromEntries(Object.keys(QUESTIONS).map((id) => [id, typedQuestion(id)]));
   const query = (values) => `${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
   return {
     streams: query({ ...table, window, limit: PAGE_SIZE }),
-    stream: query({ name, window, among: typed("among"), cases: typed("cases"), data: typed("data") }),
+    stream: query({ name, window, ...questions }),
     alerts: query({ limit: 30 }),
   };
 }
 
-function receive(part, query, body) {
+// A worker that has lost Kafka has no shards. What it last said is then the best there is.
+function keep(part, query, body) {
   if (query !== asked[part]) return;
-  latest[part] = body;
-  if (timeline.nowMs != null) SHOW[part](body);
+  if (body.shards?.present || latest[part]?.query !== query) latest[part] = { query, body };
 }
 
 function hangUp() {
@@ -65,13 +70,13 @@ function listen() {
   source = new EventSource(`api/events?${new URLSearchParams(watched)}`);
   source.onerror = lose;
   for (const part in watched) {
-    source.addEventListener(part, ({ data }) => (latest[part] = JSON.parse(data)));
+    source.addEventListener(part, ({ data }) => keep(part, watched[part], JSON.parse(data)));
   }
   // A status ends each round of events. All is redrawn then, since "5 s ago" ages too.
   source.addEventListener("status", ({ data }) => {
     expectNews();
     showStatus(JSON.parse(data));
-    for (const part in latest) SHOW[part](latest[part]);
+    for (const part in latest) if (latest[part].query === asked[part]) SHOW[part](latest[part]);
   });
   expectNews();
 }
@@ -79,7 +84,8 @@ function listen() {
 async function ask(part, query) {
   try {
     const response = await fetch(`api/${part}?${query}`);
-    receive(part, query, await response.json());
+    keep(part, query, await response.json());
+    if (timeline.nowMs != null && query === asked[part]) SHOW[part](latest[part]);
   } catch {
     // The event stream reports a lost connection, and brings this answer once it is back.
   }
@@ -92,10 +98,11 @@ function refresh() {
     asked[part] = query;
     if (!first) ask(part, query);
   }
-  if (latest.streams?.streams) showStreams(latest.streams);
+  if (latest.streams?.body.streams) showStreams(latest.streams.body);
+  if (latest.stream?.body.stream) SHOW.stream(latest.stream);
   listenIn(first ? 0 : SETTLE_MS);
 }
 
-for (const id of ["among", "cases", "data"]) $(id).oninput = refresh;
+for (const id in QUESTIONS) $(id).oninput = refresh;
 document.addEventListener("visibilitychange", () => listenIn(0));
 followChoices(refresh);

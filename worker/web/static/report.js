@@ -3,20 +3,12 @@
 
 const report = JSON.parse($("report").textContent);
 
-const SORT_KEYS = {
-  name: (stream) => stream.stream.toLowerCase(),
-  theta: (stream) => stream.theta ?? -1,
-  n: (stream) => stream.n1 + stream.n0,
-  shift: (stream) => (stream.last_shift ? placeOf(stream.last_shift) : -Infinity),
-};
-
 function showChosen() {
   const words = chosen.q.toLowerCase().split(/\s+/);
-  const key = SORT_KEYS[chosen.sort] ?? SORT_KEYS.shift;
-  const sign = chosen.order === "asc" ? 1 : -1;
-  const found = report.streams
-    .filter(({ stream }) => words.every((word) => stream.toLowerCase().includes(word)))
-    .sort((a, b) => sign * ((key(a) > key(b)) - (key(a) < key(b))));
+  const order = report.orders[chosen.sort]?.[chosen.order] ?? report.orders.shift.desc;
+  const found = order
+    .map((index) => report.streams[index])
+    .filter(({ stream }) => words.every((word) => stream.toLowerCase().includes(word)));
   const offset = +chosen.offset || 0;
   const omitted = report.stream_count - report.streams.length;
   const note = omitted ? `; ${whole(omitted)} other streams are not in this report` : "";
@@ -28,12 +20,13 @@ function showChosen() {
 
 Object.assign(timeline, { byRow: report.by_row, utc: true });
 document.body.classList.add("report");
-for (const id of ["among", "cases", "data"]) $(id).replaceWith($(id).value);
+for (const id in QUESTIONS) $(id).replaceWith($(id).value);
 write($("title"), report.title);
 write($("subtitle"), report.by_row ? "Theta report, in row order" : "Theta report, times in UTC");
 showTiles([
   ["Observations", whole(report.observations)],
   ["Rejected", whole(sum(report.rejected)), sum(report.rejected) ? "warn" : ""],
+  ...(sum(report.skipped) ? [["Skipped", whole(sum(report.skipped))]] : []),
   ["Alerts", whole(report.alerts.total)],
   ["Streams", whole(report.stream_count)],
 ]);
@@ -42,5 +35,8 @@ if (sum(report.rejected)) {
   $("notice").hidden = false;
   write($("notice"), `Rejected and not counted: ${byReason(report.rejected)}`);
 }
+const method = [...report.method, ...(sum(report.skipped) ? [["Skipped", byReason(report.skipped)]] : [])];
+$("method").hidden = !method.length;
+$("method").append(...method.map(([label, text]) => element("div", "", element("dt", "quiet", label), element("dd", "", text))));
 showAlerts(report.alerts);
 followChoices(showChosen);

@@ -50,6 +50,13 @@ function duration(ms) {
   return `${Math.max(0, Math.floor(ms / size))} ${unit}`;
 }
 
+// The length of a chart's period, exactly: "100 ms", "90 s", "7 d".
+function periodLength(ms) {
+  const units = [["d", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3], ["ms", 1]];
+  const [unit, size] = units.find(([, size]) => ms % size === 0);
+  return `${whole(ms / size)} ${unit}`;
+}
+
 // How places in a stream are told: by the viewer's clock, in UTC, or by row number.
 const timeline = {
   byRow: false,
@@ -61,6 +68,11 @@ const timeline = {
     if (this.byRow) return `row ${whole(at)}`;
     const local = this.utc ? at : at - new Date(at).getTimezoneOffset() * 6e4;
     return new Date(local).toISOString().slice(0, -5).replace("T", " ").replace(" 00:00:00", "");
+  },
+
+  every(length) {
+    if (!this.byRow) return `every ${periodLength(length)}`;
+    return length === 1 ? "every row" : `every ${whole(length)} rows`;
   },
 
   brief(at) {
