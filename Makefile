@@ -25,8 +25,8 @@ bench: .venv-bench/.ready $(VENV)/kernels
 
 # Rewrites the pinned versions from pyproject.toml.
 pins: $(BIN)/uv
-	$(BIN)/uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml --group test -o requirements/test.txt
-	$(BIN)/uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml -c requirements/test.txt -o requirements/run.txt
+	$(BIN)/uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml --extra msk --group test -o requirements/test.txt
+	$(BIN)/uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml --extra msk -c requirements/test.txt -o requirements/run.txt
 	$(BIN)/uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml --group bench -c requirements/run.txt -o requirements/bench.txt
 
 $(BIN)/uv:

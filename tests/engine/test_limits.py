@@ -14,7 +14,7 @@ def test_streams_past_the_limit_count_in_overflow():
 
 def test_a_later_shard_passes_on_what_it_has_no_room_for():
     streams = Streams(WatchSettings(max_streams=2), shard=1, shard_count=2)
-    streams.add(tallies_of([(f"id={name}", START_MS, 1, 2) for name in "abc"]), START_MS)
+    streams.advance(tallies_of([(f"id={name}", START_MS, 1, 2) for name in "abc"]), START_MS)
     assert streams.estimates().names == ("id=a",)
     assert [rows.tolist() for rows in streams.spilled] == [[[0, START_MS, 2, 4]]]
 
@@ -34,6 +34,8 @@ def test_silent_streams_are_forgotten_and_make_room():
 def test_only_so_many_future_tallies_wait():
     streams = Streams(WatchSettings())
     count = MAX_FUTURE_ROWS + 1
-    streams.add(tallies_of([("all", START_MS + 100 * i, 1, 0) for i in range(count)]), START_MS - 1)
+    streams.advance(
+        tallies_of([("all", START_MS + 100 * i, 1, 0) for i in range(count)]), START_MS - 1
+    )
     assert len(streams.future) <= MAX_FUTURE_ROWS and streams.future.earliest_ms == START_MS
     assert streams.estimates().totals.tolist() == [[count, 0]]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.shards.driving import START_MS, Topic, sums, tallies_of
-from worker.config.durations import HOUR_MS, MINUTE_MS, format_length, parse_length_ms
+from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, format_length, parse_length_ms
 from worker.config.watch_settings import WatchSettings, Window
 from worker.engine.streams import Streams
 from worker.errors import UsageError
@@ -25,13 +25,15 @@ def test_a_window_is_exact_between_the_ends_that_it_states(data, name):
     streams, seen = Streams(WatchSettings(windows=(Window(name, length_ms),))), []
     for rows in data.draw(st.lists(st.lists(row, min_size=1, max_size=8), min_size=1, max_size=5)):
         seen += rows
-        streams.add(tallies_of(rows), max(row[1] for row in rows))
+        streams.advance(tallies_of(rows), max(row[1] for row in rows))
     aged_ms = data.draw(st.integers(0, length_ms * 3 // 2))
     estimates = streams.estimates(aged_ms=aged_ms)
     [window] = estimates.windows
     history = streams.historian(aged_ms)(0, np.arange(len(estimates.names)))
     edges_ms = history.edges_ms.tolist()
-    assert window.start_ms <= estimates.time_ms < window.end_ms == window.start_ms + length_ms
+    assert window.start_ms <= estimates.time_ms < window.end_ms
+    shorter_by_ms = length_ms - (window.end_ms - window.start_ms)
+    assert 0 <= shorter_by_ms <= 2 * DAY_MS * name.endswith("mo")
     assert 10 <= len(edges_ms) - 1 <= 120
 
     def between(stream, start_ms, end_ms):

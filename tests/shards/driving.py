@@ -80,8 +80,7 @@ class Topic:
 
 def alerts_of_a_file(rows, **watch_settings):
     streams = Shard(WatchSettings(**watch_settings), 0, 1).streams
-    streams.add(tallies_of(rows), max(row[1] for row in rows))
-    return streams.close(2**62)
+    return streams.advance(tallies_of(rows), max(row[1] for row in rows))
 
 
 def sums(rows):

@@ -74,13 +74,12 @@ def test_yesterdays_record_after_todays_is_late_only_for_a_stream_that_has_passe
     topic.commit(today)
     topic.pause()
     topic.commit([("all", START_MS - DAY_MS, 500, 0), ("lab=b", START_MS - DAY_MS, 500, 0)])
-    topic.commit([("all", START_MS - MINUTE_MS, 7, 0)])
+    topic.commit([("all", START_MS - 10 * MINUTE_MS, 7, 0)])
     topic.pause()
     n1, n0 = sums(today)
     assert topic.of("totals") == (n1 + 507, n0) and topic.of("window") == (n1 + 7, n0)
     assert topic.of("late") == (507, 0) and topic.of("late", "lab=b") == (0, 0)
     assert topic.alerts == []
-    assert topic.shard.streams.lateness.covering_grace_ms() == 2 * DAY_MS
 
 
 @given(st.integers(0, 299))

@@ -1,5 +1,7 @@
 """Windows, intervals, alerts and limits. The same settings serve topics and files."""
 
+import math
+import re
 from typing import Annotated, Literal, get_args
 
 from msgspec import Struct
@@ -11,6 +13,7 @@ from worker.errors import UsageError
 TICK_MS = 100
 MOST_STREAMS = 100_000_000
 IntervalMethod = Literal["wilson", "clopper-pearson"]
+Season = Literal["auto", "none", "1d", "1w"]
 
 
 class Window(Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,6 +25,26 @@ class Window(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.length_ms < SECOND_MS or self.length_ms % SECOND_MS:
             raise UsageError(f"--window {self.name} must be a whole number of seconds, 1s or more")
+
+    @property
+    def months(self) -> int:
+        """0 unless it was asked for in months."""
+        whole = re.fullmatch(r"(\d+) ?mo", self.name)
+        return int(whole[1]) if whole else 0
+
+
+def _parse_season(text: str) -> str:
+    if (word := text.strip().lower()) in ("auto", "none"):
+        return word
+    lengths = {0: "none", DAY_MS: "1d", WEEK_MS: "1w"}
+    return lengths.get(parse_length_ms(text), text) if word[:1].isdigit() else text
+
+
+def _parse_number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is not a number") from None
 
 
 def parse_window(text: str) -> Window:
@@ -39,7 +62,7 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     )] = (Window("1h", HOUR_MS, is_default=True),)
     grace_ms: Annotated[int, Option(
         "grace", "LENGTH",
-        "How far out of order records may come and still reach the detector. Default: 1s.",
+        "How long a tick waits for records that are out of order. Default: 1s.",
         parse_length_ms,
     )] = SECOND_MS
     confidence: Annotated[float, Option(
@@ -69,9 +92,15 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "min-shift", "SHARE", "The smallest relative change worth an alert. Default: 10%.",
         parse_share,
     )] = 0.1
-    season_ms: Annotated[int, Option(
-        "season", "LENGTH", "A cycle to allow for: 1d or 1w.", parse_length_ms,
-    )] = 0
+    season: Annotated[Season, Option(
+        "season", "CYCLE", "The cycle to allow for: auto, none, 1d or 1w. Default: auto.",
+        _parse_season,
+    )] = "auto"
+    dispersion: Annotated[float | None, Option(
+        "dispersion", "N",
+        "A fixed dispersion in place of the learnt one; 1 gives the textbook intervals.",
+        _parse_number,
+    )] = None
     max_streams: Annotated[int, Option(
         "max-streams", "N", "Further streams count in 'overflow'. Default: 200000.",
         parse_whole_number,
@@ -103,8 +132,10 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             )
         if self.above is not None and self.below is not None and self.below >= self.above:
             raise UsageError("--below must be less than --above, or one of them always fires")
-        if self.season_ms not in (0, DAY_MS, WEEK_MS):
-            raise UsageError("--season is 1d or 1w")
+        if self.season not in get_args(Season):
+            raise UsageError("--season is auto, none, 1d or 1w")
+        if self.dispersion is not None and not 1 <= self.dispersion < math.inf:
+            raise UsageError("--dispersion must be 1 or more")
         if self.false_alarm_every_ms == 0 or self.forget_after_ms == 0:
             raise UsageError("--false-alarm-every and --forget-after must be longer than 0")
 

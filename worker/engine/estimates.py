@@ -5,14 +5,31 @@ A counts array has n1 and n0 along its last axis. Times that never came are NEVE
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from worker.config.watch_settings import WatchSettings
-from worker.kernels.arrays import Ints
+from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.kernels.arrays import Bools, Floats, Ints
+
+
+class Noise(Protocol):
+    """How far each stream has been found to stray from independent observations."""
+
+    @property
+    def dispersion(self) -> Floats:
+        """Its variance over the binomial's, as the one figure that is published."""
+
+    @property
+    def learning(self) -> Bools:
+        """It has seen too little to tell a shift from what is usual."""
+
+    def dispersion_over(self, streams: Ints, counts: Ints, span_ms: Ints | int) -> Floats:
+        """For the interval of each pair of `counts`, which came from that stream in that time.
+
+        Exactly 1 with no sign of dependence.
+        """
 
 
 @dataclass(frozen=True)
@@ -37,14 +54,25 @@ class Estimates:
     windows: tuple[WindowCounts, ...]
     since_shift: Ints
     since_shift_start_ms: Ints
-    # Counted in the totals and windows, but too late for the detector.
+    # Counted in the totals and windows, but too late for the detectors: a backfill.
     late: Ints
-    dispersion: NDArray[np.float64]
+    noise: Noise
+    first_observation_ms: Ints
     last_observation_ms: Ints
     # Columns: the last shift up, the last shift down.
     last_shift_ms: Ints
     # Columns: --above, --below.
-    firing: NDArray[np.bool_]
+    firing: Bools
+
+    @property
+    def dispersion(self) -> Floats:
+        return self.noise.dispersion
+
+    def dispersion_of(self, streams: Ints, counts: Ints, length_ms: Ints | int | None) -> Floats:
+        """For intervals of `counts` from so long a part of those streams; None is all of each."""
+        lifetime_ms = self.last_observation_ms[streams] - self.first_observation_ms[streams]
+        span_ms = lifetime_ms if length_ms is None else np.minimum(lifetime_ms, length_ms)
+        return self.noise.dispersion_over(streams, counts, span_ms + TICK_MS)
 
 
 @dataclass(frozen=True)
@@ -55,16 +83,18 @@ class History:
     counts: Ints
 
 
-class Shift(Struct, frozen=True, tag="shift"):
+class Shift(Struct, frozen=True, tag="shift", forbid_unknown_fields=True):
     stream: str
     time_ms: int
     direction: Literal["up", "down"]
     onset_ms: int
     before: tuple[int, int]
     after: tuple[int, int]
+    # The θ that was usual for that hour, where the detector knew one.
+    expected: float | None = None
 
 
-class Threshold(Struct, frozen=True, tag="threshold"):
+class Threshold(Struct, frozen=True, tag="threshold", forbid_unknown_fields=True):
     stream: str
     time_ms: int
     side: Literal["above", "below"]
@@ -73,6 +103,8 @@ class Threshold(Struct, frozen=True, tag="threshold"):
     # None where there are no windows, and all observations so far are judged.
     window: str | None
     counts: tuple[int, int]
+    # Where a recovery resolved it, `counts` are those after this time, and not the window's.
+    since_ms: int | None = None
 
 
 Alert = Shift | Threshold

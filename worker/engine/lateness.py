@@ -1,34 +1,79 @@
-"""How late the late observations are, so that users can be told what grace would cover them."""
+"""Tells a feed's ordinary lateness from a backfill.
+
+Lateness can depend on the outcome, so to leave late records out of the detectors would bias them.
+Where delay is steady, records have the right θ in the order of their arrival, and so they are taken
+in that order. A backfill tells of the past, and taken now it would be a false change.
+
+Lateness is sorted into bands, each twice as late as the one before. A band is ordinary once records
+have come that late in several spells, for as long as no more come than usually do.
+"""
 
 import numpy as np
 
-from worker.config.durations import parse_length_ms
+from worker.config.durations import DAY_MS, MINUTE_MS
 from worker.engine.tallies import N0, N1, TIME_MS, Rows
+from worker.kernels.arrays import Bools, Ints
 
-_GRACES = "1s 2s 5s 10s 30s 1m 2m 5m 10m 30m 1h 2h 6h 12h 1d 2d 4d 1w 2w 30d 90d 1y 10y 1000y"
-_GRACES_MS = np.array([parse_length_ms(grace) for grace in _GRACES.split()])
-_COVERED_SHARE = 0.99
+VERSION = 2
+
+# Records this little late, or this fresh by the wall clock, tell of the present.
+_PRESENT_MS = 5 * MINUTE_MS
+_BANDS = 32
+# A spell is this share of its band's least lateness.
+_SPELL_SHARE = 1 / 8
+_SPELLS_TO_BE_ORDINARY = 4
+# A band is forgotten after this many spells without a record, and a day and a half at the least.
+_MEMORY_SPELLS, _LEAST_MEMORY_MS = 32, 3 * DAY_MS // 2
+# A spell may bring this many times the usual observations, and some more for chance.
+_MOST_TIMES_USUAL, _CHANCE_OBSERVATIONS = 4, 20
+
+# A row of `bands`.
+_SPELL_FROM_MS, _SPELLS, _IN_SPELL, _ALLOWED, _USUAL = range(5)
 
 
 class Lateness:
-    """Of the observations since this process took the stream `all`."""
-
     def __init__(self) -> None:
-        self.observations = 0
-        self._late_by_grace = np.zeros(len(_GRACES_MS))
+        self.bands = np.zeros((_BANDS, 5), np.int64)
+        # Event time that has passed, or wall time where that is more, as when all records are late.
+        self.elapsed_ms = 0
 
     @property
-    def late_observations(self) -> int:
-        return int(self._late_by_grace.sum())
+    def usual_ms(self) -> int:
+        """How late records ordinarily come, where that is more than some minutes."""
+        is_recent = self.elapsed_ms - self.bands[:, _SPELL_FROM_MS] <= _MEMORY_MS
+        ordinary = np.flatnonzero(is_recent & (self.bands[:, _SPELLS] >= _SPELLS_TO_BE_ORDINARY))
+        return _PRESENT_MS << int(ordinary[-1]) + 1 if len(ordinary) else 0
 
-    def note(self, rows: Rows, open_from_ms: int, grace_ms: int) -> None:
-        """Count `rows`, which came when the detector had passed all before `open_from_ms`."""
-        sizes, behind_ms = rows[:, N1] + rows[:, N0], open_from_ms - rows[:, TIME_MS]
-        self.observations += int(sizes.sum())
-        if (late := behind_ms > 0).any():
-            graces = np.searchsorted(_GRACES_MS[:-1], grace_ms + behind_ms[late])
-            self._late_by_grace += np.bincount(graces, sizes[late], len(_GRACES_MS))
+    def are_ordinary(self, rows: Rows, late_by_ms: Ints, now_ms: int) -> Bools:
+        """Learns from these late rows, too."""
+        ordinary = (late_by_ms < _PRESENT_MS) | (rows[:, TIME_MS] > now_ms - _PRESENT_MS)
+        others = np.flatnonzero(~ordinary)
+        bands = np.log2(late_by_ms[others] / _PRESENT_MS).astype(np.int64).clip(max=_BANDS - 1)
+        for band in np.unique(bands).tolist():
+            members = others[bands == band]
+            ordinary[members] = self._admits(band, int(rows[members, N1 : N0 + 1].sum()))
+        return ordinary
 
-    def covering_grace_ms(self) -> int:
-        covered = np.cumsum(self._late_by_grace)
-        return int(_GRACES_MS[np.searchsorted(covered, _COVERED_SHARE * covered[-1])])
+    def _admits(self, band: int, observations: int) -> bool:
+        state = self.bands[band]
+        since_ms = self.elapsed_ms - state[_SPELL_FROM_MS]
+        if since_ms > _MEMORY_MS[band]:
+            state[:] = 0
+        if since_ms >= _SPELL_MS[band] or not state[_SPELLS]:
+            # The most that a recent spell has brought. One backfill raises it only so far.
+            last = state[_IN_SPELL]
+            if state[_SPELLS] > 1:
+                last = min(last, _MOST_TIMES_USUAL * state[_USUAL] + _CHANCE_OBSERVATIONS)
+            state[_USUAL] = max(last, state[_USUAL] * 9 // 10)
+            # In a backlog, several spells' worth may come at once.
+            spells = min(max(since_ms // _SPELL_MS[band], 1), 8)
+            state[_ALLOWED] = spells * _MOST_TIMES_USUAL * state[_USUAL] + _CHANCE_OBSERVATIONS
+            state[_SPELL_FROM_MS], state[_IN_SPELL] = self.elapsed_ms, 0
+            state[_SPELLS] += 1
+        state[_IN_SPELL] += observations
+        is_recurring = state[_SPELLS] >= _SPELLS_TO_BE_ORDINARY
+        return bool(is_recurring and state[_IN_SPELL] <= state[_ALLOWED])
+
+
+_SPELL_MS = (_PRESENT_MS * _SPELL_SHARE * 2.0 ** np.arange(_BANDS)).astype(np.int64)
+_MEMORY_MS = np.maximum(_MEMORY_SPELLS * _SPELL_MS, _LEAST_MEMORY_MS)

@@ -5,16 +5,17 @@ depends only on the calls made, so replaying them rebuilds the same state.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.config.watch_settings import TICK_MS, WatchSettings, Window
 from worker.engine import totals
-from worker.engine.detection.stepping import Detector, Watched
-from worker.engine.detection.threshold import FIRING, SIDE_SIZE
+from worker.engine.detection import shifts, thresholds
+from worker.engine.detection.detectors import Detectors
 from worker.engine.estimates import Alert, Estimates, History, WindowCounts
 from worker.engine.lateness import Lateness
-from worker.engine.stream_table import Column, StreamTable
+from worker.engine.stream_table import StreamTable
 from worker.engine.tallies import (
     ALL,
     N0,
@@ -31,13 +32,25 @@ from worker.engine.tallies import (
     without_unused_names,
 )
 from worker.engine.ticks import WaitingTicks
-from worker.engine.windows import Ring
-from worker.kernels.arrays import Ints
+from worker.engine.windows import SUM0, SUM1, Ring
+from worker.kernels.arrays import Bools, Ints
 from worker.kernels.texts import Texts
-from worker.model.shift import detector
 
 # Past this, the tallies dated furthest ahead count in the totals alone.
-MAX_FUTURE_ROWS = 100_000
+MAX_FUTURE_ROWS = 1_000_000
+# A period with less than this share of what the one before had may still be coming in.
+COMPLETE_SHARE = 0.9
+
+
+class FeedTime(NamedTuple):
+    """Where a live feed stands."""
+
+    # Every partition has reached this event time.
+    watermark_ms: int
+    # By the wall clock.
+    now_ms: int
+    # Records are dated by whole periods, such as weeks, so a tick is a period.
+    is_periodic: bool = False
 
 
 class Streams:
@@ -56,9 +69,9 @@ class Streams:
         shard: int = 0,
         shard_count: int = 1,
     ) -> None:
-        self.watch_settings = watch_settings
         self.table = StreamTable()
         self.clock_ms = self.closed_ms = NEVER_MS
+        self.feed_time = FeedTime(NEVER_MS, NEVER_MS)
         self.open = WaitingTicks()
         self.future = WaitingTicks()
         # By column: the clock when a window was added. What came before is not in it.
@@ -69,81 +82,87 @@ class Streams:
         self.forgotten: list[str] = []
         self._budget_steps, self._tick_ms = budget_steps, tick_ms
         self._is_first_shard, self._shard_count = shard == 0, shard_count
-        self.watch(watch_settings)
+        self._define_columns(watch_settings)
         if self._is_first_shard:
             self.table.admit(Texts.of([ALL]))
 
-    def watch(self, watch_settings: WatchSettings) -> None:
-        """Take new settings, keeping the state that still applies."""
-        self._detector = Detector(watch_settings, self._budget_steps)
-        self._rings = [
-            (f"window/{window.length_ms}", Ring.covering(window.length_ms))
-            for window in watch_settings.windows
-        ]
-        self._detectors = f"detector/{watch_settings.season_ms}"
-        judging = watch_settings.above is not None or watch_settings.below is not None
-        judged_ring = self._detector.ring
-        self._judged = f"judged/{judged_ring.bucket_ms * judged_ring.buckets if judging else 0}"
-        fresh_rows: dict[str, Column] = {
-            "facts": totals.fresh_totals(),
-            "sides": np.zeros((2, SIDE_SIZE), np.int64),
-            self._detectors: np.zeros(detector.state_size(watch_settings.season_ms)),
-            self._judged: judged_ring.fresh_row() if judging else np.zeros(0, np.int64),
-            **{column: ring.fresh_row() for column, ring in self._rings},
-        }
-        self.added_at_ms = {
-            column: self.added_at_ms.get(column, self.clock_ms) for column, _ in self._rings
-        }
-        learnt = None
-        if len(self.table):
-            learnt = self.table[f"detector/{self.watch_settings.season_ms}"][
-                :, : detector.state_size(0)
-            ]
-        self.table.define(fresh_rows)
-        if learnt is not None:
-            self.table[self._detectors][:, : learnt.shape[1]] = learnt
-        self.table["sides"][:, [watch_settings.above is None, watch_settings.below is None]] = 0
-        self.watch_settings = watch_settings
+    def watch(self, watch_settings: WatchSettings) -> list[Alert]:
+        """Take new settings, keeping the state that still applies.
 
-    def add(self, tallies: Tallies, clock_ms: int) -> None:
-        """Count `tallies`. `clock_ms` is the newest event time that is not in the future."""
+        Gives the alerts that resolve because their threshold has gone.
+        """
+        earlier, earlier_columns = self.detectors.thresholds, self.table.columns()
+        is_gone = np.array([watch_settings.above is None, watch_settings.below is None])
+        time_ms = self.table[totals.COLUMN][:, totals.OPEN_FROM_MS].clip(self.clock_ms)
+        resolved: list[Alert] = [
+            earlier.alert(
+                self.table.names[stream], int(time_ms[stream]), side, False,
+                *self.table[earlier.judged_column][stream, SUM1 : SUM0 + 1].tolist(), NEVER_MS,
+            )
+            for stream, side in np.argwhere(self.firing() & is_gone).tolist()
+        ]  # fmt: skip
+        self.table[thresholds.COLUMN][:, is_gone] = 0
+        self._define_columns(watch_settings)
+        judge = self.detectors.thresholds
+        if judge.is_on and judge.judged_column not in earlier_columns and watch_settings.windows:
+            # Thresholds start from what the window holds, less the ticks that are still to come.
+            self.table[judge.judged_column][:] = self.table[_column(watch_settings.windows[0])]
+            still_open = self.open.rows()
+            still_open[:, N1 : N0 + 1] *= -1
+            judge.ring.add(self.table[judge.judged_column], still_open)
+        return resolved
+
+    def advance(
+        self, tallies: Tallies, clock_ms: int, feed_time: FeedTime | None = None
+    ) -> list[Alert]:
+        """Count `tallies`, and step the detectors through the ticks that are now complete.
+
+        `clock_ms` is the newest event time that is not in the future. With no `feed_time` the
+        tallies come in time order, as from a file, so all up to the clock is complete.
+        """
+        before_ms = clock_ms + 1 if feed_time is None else self._follow(feed_time)
         rows = self._identify(tallies)
-        totals.add_totals(self.table["facts"], rows)
+        totals.add_totals(self.table[totals.COLUMN], rows)
         self.clock_ms = max(self.clock_ms, clock_ms)
         ahead = rows[:, TIME_MS] > self.clock_ms
         if ahead.any():
             self._hold(pick(rows, ahead))
-        self._place(pick(rows, ~ahead))
-        self._place(self.future.take_before(self.clock_ms + 1))
-
-    def close(self, before_ms: int) -> list[Alert]:
-        """Step the detectors through the ticks that start before `before_ms`."""
-        findings = self._detector.run(self._watched(), self.open.take_before(before_ms))
-        alerts = self._detector.alerts(findings, self.table.names)
-        closed_earlier_ms, self.closed_ms = self.closed_ms, min(before_ms, self.clock_ms)
+        alerts = self._place(pick(rows, ~ahead))
+        alerts += self._place(self.future.take_before(self.clock_ms + 1))
+        alerts += self.detectors.run(self.table, self.open.take_before(before_ms))
+        closed_earlier_ms = self.closed_ms
+        self.closed_ms = max(self.closed_ms, min(before_ms, self.clock_ms))
         self._forget_silent(closed_earlier_ms)
         return alerts
 
-    def look_ahead(self) -> list[Alert]:
+    def add(self, tallies: Tallies, clock_ms: int) -> None:
+        self._raised = getattr(self, "_raised", []) + self.advance(tallies, clock_ms)
+
+    def close(self, before_ms: int) -> list[Alert]:
+        return list(vars(self).pop("_raised", []))
+
+    def history(self, window: int, streams: Ints) -> History:
+        return self.historian(0)(window, streams)
+
+    def look_ahead(self, unfinished_period_ms: int | None = None) -> list[Alert]:
         """Raise the alerts that the open ticks hold, for when the input has paused.
 
         The ticks are tried on a copy, and closed only as far as an alert. So a pause changes
-        nothing that it need not, and what comes after it is not late.
+        nothing that it need not, and what comes after it is not late. A period that lacks some of
+        its usual records is tried only in the streams that have their usual count in it.
         """
         rows = self.open.take_all()
-        streams, positions = np.unique(rows[:, STREAM], return_inverse=True)
-        trial_rows = rows.copy()
-        trial_rows[:, STREAM] = positions
-        trial = self._detector.run(self._watched(streams), trial_rows)
-        last_alert_ms = np.full(len(streams), NEVER_MS)
-        np.maximum.at(last_alert_ms, trial[:, STREAM], trial[:, TIME_MS])
-        closing = rows[:, TIME_MS] <= last_alert_ms[positions]
+        if unfinished_period_ms is not None:
+            waits = (rows[:, TIME_MS] >= unfinished_period_ms) & self._are_short(rows)
+            self.open.add(pick(rows, waits))
+            rows = pick(rows, ~waits)
+        closing = rows[:, TIME_MS] <= self.detectors.last_alerts_ms(self.table, rows)
         self.open.add(pick(rows, ~closing))
-        findings = self._detector.run(self._watched(), pick(rows, closing))
-        self.table["facts"][findings[:, STREAM], totals.OPEN_FROM_MS] = last_alert_ms[
-            np.searchsorted(streams, findings[:, STREAM])
-        ]
-        return self._detector.alerts(findings, self.table.names)
+        closed = pick(rows, closing)
+        alerts = self.detectors.run(self.table, closed)
+        # More of the tick that alerted may yet come.
+        self.table[totals.COLUMN][closed[:, STREAM], totals.OPEN_FROM_MS] -= 1
+        return alerts
 
     def estimates(self, streams: Ints | None = None, aged_ms: int = 0) -> Estimates:
         """A copy of what is known of `streams` (default: all), `aged_ms` after the clock."""
@@ -152,7 +171,7 @@ class Streams:
             streams = np.arange(len(names))
         else:
             names = tuple(names[stream] for stream in streams.tolist())
-        known = self.table["facts"].take(streams, axis=0)
+        known = self.table[totals.COLUMN].take(streams, axis=0)
         counts = known[:, totals.TOTAL : totals.TOTAL + 2]
         shifts_ms = known[:, totals.SHIFT_UP_MS : totals.SHIFT_DOWN_MS + 1]
         shift_ms = np.maximum(shifts_ms[:, 0], shifts_ms[:, 1])
@@ -167,50 +186,82 @@ class Streams:
                 shift_ms == NEVER_MS, known[:, totals.FIRST_MS], shift_ms + self._tick_ms
             ),
             late=known[:, totals.LATE : totals.LATE + 2],
-            dispersion=detector.dispersion(self.table[self._detectors].take(streams, axis=0)),
+            noise=self.detectors.shifts.noise(self.table[shifts.COLUMN], streams),
+            first_observation_ms=known[:, totals.FIRST_MS],
             last_observation_ms=known[:, totals.LAST_MS],
             last_shift_ms=shifts_ms,
-            firing=self.table["sides"][streams, :, FIRING] > 0,
+            firing=self.firing(streams),
         )
+
+    def firing(self, streams: Ints | slice = slice(None)) -> Bools:
+        """Columns: --above, --below."""
+        if not self.detectors.thresholds.is_on:
+            return np.zeros((len(self.table), 2), np.bool_)[streams]
+        is_firing: Bools = self.table[thresholds.COLUMN][streams, :, thresholds.FIRING] > 0
+        return is_firing
 
     def windows(self, streams: Ints, aged_ms: int) -> tuple[WindowCounts, ...]:
         clock_ms = self._aged_clock_ms(aged_ms)
-        future = self.future.rows()
         windows = []
-        for window, (column, ring) in zip(self.watch_settings.windows, self._rings, strict=True):
-            counts = ring.counts(self.table[column], streams, clock_ms)
+        for window, ring in zip(self.watch_settings.windows, self._rings, strict=True):
+            counts = ring.counts(self.table[_column(window)], streams, clock_ms)
             start_ms, end_ms = ring.ends_ms(clock_ms)
             # Tallies that were ahead of the clock, and that the window has now reached.
-            reached = future[(future[:, TIME_MS] >= start_ms) & (future[:, TIME_MS] < end_ms)]
+            reached = self.future.between(start_ms, end_ms)
             if len(reached):
                 extra = np.zeros((len(self.table), 2), np.int64)
                 np.add.at(extra, reached[:, STREAM], reached[:, N1 : N0 + 1])
                 counts += extra[streams]
-            if clock_ms == NEVER_MS:
-                start_ms = end_ms = NEVER_MS
-            partial = NEVER_MS != self.added_at_ms[column] >= start_ms
+            added_at_ms = self.added_at_ms[_column(window)]
+            partial = added_at_ms != NEVER_MS and added_at_ms >= start_ms
             windows.append(WindowCounts(window.name, start_ms, end_ms, partial, counts))
         return tuple(windows)
 
-    def window_ends_ms(self, aged_ms: int) -> list[int]:
-        return [ring.ends_ms(self._aged_clock_ms(aged_ms))[1] for _, ring in self._rings]
-
-    def history(self, window: int, streams: Ints) -> History:
-        return self.historian(0)(window, streams)
+    def window_ends_ms(self, aged_ms: int) -> list[tuple[int, int]]:
+        return [ring.ends_ms(self._aged_clock_ms(aged_ms)) for ring in self._rings]
 
     def historian(self, aged_ms: int) -> Callable[[int, Ints], History]:
-        """Reads the buckets of today's streams later, from any thread, with no copy of them all."""
-        rings = [(ring, self.table[column]) for column, ring in self._rings]
-        clock_ms = self._aged_clock_ms(aged_ms)
-        return lambda window, streams: rings[window][0].history(rings[window][1], streams, clock_ms)
+        """Gives the buckets of a window, by index, for some streams, as they are now."""
+        historians = [
+            ring.historian(self.table[_column(window)], self._aged_clock_ms(aged_ms))
+            for window, ring in zip(self.watch_settings.windows, self._rings, strict=True)
+        ]
+        return lambda window, streams: historians[window](streams)
+
+    def _define_columns(self, watch_settings: WatchSettings) -> None:
+        self.watch_settings = watch_settings
+        self.detectors = Detectors(watch_settings, self._budget_steps)
+        self._rings = [Ring.covering(window) for window in watch_settings.windows]
+        # Windows of one length, such as 1d and 24h, share a column.
+        self._ring_columns = dict(
+            zip(map(_column, watch_settings.windows), self._rings, strict=True)
+        )
+        self.added_at_ms = {
+            column: self.added_at_ms.get(column, self.clock_ms) for column in self._ring_columns
+        }
+        self.table.define(
+            {totals.COLUMN: totals.fresh_totals()}
+            | self.detectors.fresh_rows
+            | {column: ring.fresh_row() for column, ring in self._ring_columns.items()}
+        )
 
     def _aged_clock_ms(self, aged_ms: int) -> int:
         return NEVER_MS if self.clock_ms == NEVER_MS else self.clock_ms + aged_ms
 
-    def _watched(self, streams: Ints | slice = slice(None)) -> Watched:
-        """The columns themselves, or a copy of some streams' rows."""
-        columns = "facts", self._detectors, "sides", self._judged
-        return Watched(*(self.table[column][streams] for column in columns))
+    def _follow(self, feed_time: FeedTime) -> int:
+        """Gives the time before which ticks are complete."""
+        earlier, moved_ms = self.feed_time, 0
+        self.feed_time = feed_time
+        if earlier.watermark_ms != NEVER_MS:
+            moved_ms = max(feed_time.watermark_ms - earlier.watermark_ms, 0)
+            self.lateness.elapsed_ms += max(moved_ms, feed_time.now_ms - earlier.now_ms)
+        # A backlog comes in long strides, each put in time order. The end of a stride would lack
+        # its late records, so it waits for the next.
+        waiting_ms = self.watch_settings.grace_ms
+        if moved_ms > waiting_ms:
+            waiting_ms = max(waiting_ms, min(moved_ms, self.lateness.usual_ms))
+        # A tick is complete once its end, not just its start, is that far behind.
+        return feed_time.watermark_ms - waiting_ms - TICK_MS + 1
 
     def _identify(self, tallies: Tallies) -> Rows:
         """The rows under this table's ids. Those of streams past the limit go to `overflow`."""
@@ -232,22 +283,45 @@ class Streams:
             soonest = np.argsort(held[:, TIME_MS], kind="stable")[: MAX_FUTURE_ROWS // 2]
             self.future.add(held[soonest])
 
-    def _place(self, rows: Rows) -> None:
+    def _place(self, rows: Rows) -> list[Alert]:
         """Put rows that the clock has reached into the windows, and in line for the detectors."""
         if not len(rows):
-            return
-        for column, ring in self._rings:
+            return []
+        for column, ring in self._ring_columns.items():
             ring.add(self.table[column], rows)
-        late = np.empty(len(rows), np.bool_)
-        totals.place_in_time(self.table["facts"], rows, late)
-        if self.table[self._judged].size:
-            self._detector.ring.add(self.table[self._judged], pick(rows, late))
-        if self._is_first_shard:
-            open_from_ms = self.table["facts"][0, totals.OPEN_FROM_MS]
-            of_all = pick(rows, rows[:, STREAM] == 0)
-            self.lateness.note(of_all, open_from_ms, self.watch_settings.grace_ms)
+        late_by_ms = np.empty(len(rows), np.int64)
+        late_count = totals.place_in_time(self.table[totals.COLUMN], rows, late_by_ms)
         # What overflows is an ever-changing mixture, so a shift in it would mean nothing.
-        self.open.add(pick(rows, ~late & (rows[:, STREAM] != self.table.overflow)))
+        self.open.add(pick(rows, (late_by_ms == 0) & (rows[:, STREAM] != self.table.overflow)))
+        if not late_count:
+            return []
+        return self._take_late(rows[late_by_ms > 0], late_by_ms[late_by_ms > 0])
+
+    def _take_late(self, rows: Rows, late_by_ms: Ints) -> list[Alert]:
+        """Those that are ordinarily late go to the detectors as of now. See `lateness`."""
+        known, judge = self.table[totals.COLUMN], self.detectors.thresholds
+        ordinary = self.lateness.are_ordinary(rows, late_by_ms, self.feed_time.now_ms)
+        totals.note_backfill(known, rows[~ordinary])
+        if judge.is_on:
+            judge.ring.add(self.table[judge.judged_column], rows[~ordinary])
+        rows = rows[ordinary]
+        passed = known[rows[:, STREAM], totals.OPEN_FROM_MS : totals.SHIFT_DOWN_MS + 1]
+        rows[:, TIME_MS] = np.maximum(passed[:, 0], passed[:, 1:].max(axis=1) + 1)
+        if not self.feed_time.is_periodic:
+            return self.detectors.run(self.table, combine([rows]))
+        # Alone, one late reporter would be a step with a θ of its own.
+        rows[:, TIME_MS] = rows[:, TIME_MS].clip(self.feed_time.watermark_ms)
+        self.open.add(rows)
+        return []
+
+    def _are_short(self, rows: Rows) -> Bools:
+        """Whether each of these ticks, in order, has clearly less than its stream's one before."""
+        sizes = rows[:, N1] + rows[:, N0]
+        earlier_sizes = self.table[totals.COLUMN][rows[:, STREAM], totals.LAST_STEP_SIZE]
+        follows = np.flatnonzero(rows[1:, STREAM] == rows[:-1, STREAM])
+        earlier_sizes[follows + 1] = sizes[follows]
+        are_short: Bools = sizes < COMPLETE_SHARE * earlier_sizes
+        return are_short
 
     def _forget_silent(self, closed_earlier_ms: int) -> None:
         """By the slowest partition's time: a stream is not silent for being unread."""
@@ -257,8 +331,8 @@ class Streams:
         sweep_every_ms = max(after_ms // 10, 1)
         if self.closed_ms // sweep_every_ms <= closed_earlier_ms // sweep_every_ms:
             return
-        kept = self.table["facts"][:, totals.LAST_MS] >= self.closed_ms - after_ms
-        kept |= self.table["sides"][:, :, FIRING].any(axis=1)
+        kept = self.table[totals.COLUMN][:, totals.LAST_MS] >= self.closed_ms - after_ms
+        kept |= self.firing().any(axis=1)
         for waiting in (self.open, self.future):
             kept[waiting.rows()[:, STREAM]] = True
         if self._is_first_shard:
@@ -268,3 +342,7 @@ class Streams:
             new_ids = self.table.keep(kept)
             self.open.renumber(new_ids)
             self.future.renumber(new_ids)
+
+
+def _column(window: Window) -> str:
+    return f"window/{window.length_ms}"

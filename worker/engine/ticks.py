@@ -47,6 +47,11 @@ class WaitingTicks:
     def rows(self) -> Rows:
         return np.concatenate([no_rows(), *(rows for _, rows in self._parts)])
 
+    def between(self, start_ms: int, end_ms: int) -> Rows:
+        parts = (rows for earliest_ms, rows in self._parts if earliest_ms < end_ms)
+        rows = np.concatenate([no_rows(), *parts])
+        return pick(rows, (rows[:, TIME_MS] >= start_ms) & (rows[:, TIME_MS] < end_ms))
+
     def renumber(self, new_ids: Ints) -> None:
         for _, rows in self._parts:
             rows[:, STREAM] = new_ids[rows[:, STREAM]]

@@ -5,43 +5,69 @@ stream has one row: its newest bucket's number, n1 and n0 over all its buckets, 
 each bucket, bucket b lying in slot b mod the number of buckets.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.durations import parse_length_ms
-from worker.config.watch_settings import TICK_MS
+from worker.config.durations import DAY_MS, HOUR_MS, parse_length_ms
+from worker.config.watch_settings import TICK_MS, Window
 from worker.engine.estimates import History
-from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
+from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows
 from worker.kernels.arrays import Ints
 from worker.kernels.jit import kernel
 
+VERSION = 1
 NEWEST, SUM1, SUM0, SLOTS = range(4)
 
 _ROUND_LENGTHS = "500ms 1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 20m 30m 1h 2h 3h 6h 12h 1d 2d 5d 1w"
 _ROUND_BUCKETS_MS = [parse_length_ms(length) for length in _ROUND_LENGTHS.split()]
+# A month begins this much sooner in the zone that is furthest ahead of UTC.
+_ZONES_AHEAD_MS = 14 * HOUR_MS
 
 
 class Ring(NamedTuple):
     bucket_ms: int
     buckets: int
+    # Where the window was asked for in months, it reaches back no further than that many do.
+    months: int = 0
 
     @classmethod
-    def covering(cls, length_ms: int) -> "Ring":
+    def covering(cls, window: Window) -> "Ring":
         """About 60 buckets, of a round length where one fits. Stored rings depend on this rule."""
+        length_ms = window.length_ms
         for bucket_ms in _ROUND_BUCKETS_MS:
             if length_ms % bucket_ms == 0 and 30 <= length_ms // bucket_ms <= 75:
-                return cls(bucket_ms, length_ms // bucket_ms)
+                return cls(bucket_ms, length_ms // bucket_ms, window.months)
         fitting = [count for count in range(10, 121) if length_ms % (count * TICK_MS) == 0]
         buckets = min(fitting, key=lambda count: abs(count - 60))
-        return cls(length_ms // buckets, buckets)
+        return cls(length_ms // buckets, buckets, window.months)
+
+    @property
+    def length_ms(self) -> int:
+        return self.bucket_ms * self.buckets
 
     def fresh_row(self) -> Ints:
         return np.zeros(SLOTS + 2 * self.buckets, np.int64)
 
+    def first_buckets(self, clocks_ms: Ints) -> Ints:
+        """The oldest bucket in the window at each of these times."""
+        first = clocks_ms // self.bucket_ms - self.buckets + 1
+        if not self.months:
+            return first
+        month = (clocks_ms + _ZONES_AHEAD_MS).astype("M8[ms]").astype("M8[M]")
+        days = (month.astype("M8[D]") - (month - self.months).astype("M8[D]")).astype(np.int64)
+        # An hour less, for the months in which clocks go forward.
+        by_calendar: Ints = (clocks_ms - days * DAY_MS + HOUR_MS) // self.bucket_ms + 1
+        return np.maximum(first, by_calendar)
+
     def ends_ms(self, clock_ms: int) -> tuple[int, int]:
+        if clock_ms == NEVER_MS:
+            return NEVER_MS, NEVER_MS
         end_ms = (clock_ms // self.bucket_ms + 1) * self.bucket_ms
-        return end_ms - self.buckets * self.bucket_ms, end_ms
+        if not self.months:
+            return end_ms - self.length_ms, end_ms
+        return int(self.first_buckets(np.array([clock_ms]))[0]) * self.bucket_ms, end_ms
 
     def add(self, rings: Ints, rows: Rows) -> None:
         _add_rows(rings, self.bucket_ms, rows)
@@ -49,17 +75,25 @@ class Ring(NamedTuple):
     def counts(self, rings: Ints, streams: Ints, clock_ms: int) -> Ints:
         """n1 and n0 of `streams` in the window at `clock_ms`, which no row added is past."""
         counts = np.empty((len(streams), 2), np.int64)
-        _counts(rings, streams, clock_ms // self.bucket_ms, counts)
+        _counts(rings, streams, self.ends_ms(clock_ms)[0] // self.bucket_ms, counts)
         return counts
 
-    def history(self, rings: Ints, streams: Ints, clock_ms: int) -> History:
-        start_ms, end_ms = self.ends_ms(clock_ms)
-        edges_ms = np.arange(start_ms, end_ms + 1, self.bucket_ms)
-        wanted = edges_ms[:-1] // self.bucket_ms
-        rows = rings[streams]
-        age = rows[:, NEWEST, None] - wanted
-        counts = rows[:, SLOTS:].reshape(len(rows), self.buckets, 2)[:, wanted % self.buckets]
-        return History(edges_ms, counts * ((age >= 0) & (age < self.buckets))[:, :, None])
+    def historian(self, rings: Ints, clock_ms: int) -> Callable[[Ints], History]:
+        """Reads these rings as they are now, later and from any thread."""
+        newest = rings[:, NEWEST].copy()
+        # Most counts fit a byte or two, which makes the copy a small part of the original.
+        narrowest = np.min_scalar_type(rings[:, SUM1 : SUM0 + 1].max(initial=0))
+        slots = rings[:, SLOTS:].astype(narrowest).reshape(len(rings), self.buckets, 2)
+
+        def history(streams: Ints) -> History:
+            start_ms, end_ms = self.ends_ms(clock_ms)
+            edges_ms = np.arange(start_ms, end_ms + 1, self.bucket_ms)
+            wanted = edges_ms[:-1] // self.bucket_ms
+            age = newest[streams, None] - wanted
+            counts = slots[streams][:, wanted % self.buckets].astype(np.int64)
+            return History(edges_ms, counts * ((age >= 0) & (age < self.buckets))[:, :, None])
+
+        return history
 
 
 # One bucket that every row number falls in.
@@ -95,17 +129,19 @@ def _add_rows(rings: Ints, bucket_ms: int, rows: Rows) -> None:
 
 
 @kernel()
-def _counts(rings: Ints, streams: Ints, last_bucket: int, counts: Ints) -> None:
-    buckets = (rings.shape[1] - SLOTS) // 2
+def sums_from(ring: Ints, first_bucket: int) -> tuple[int, int]:
+    """n1 and n0 of this bucket and those after it."""
+    buckets, n1, n0 = (len(ring) - SLOTS) // 2, ring[SUM1], ring[SUM0]
+    if n1 + n0 == 0 or first_bucket > ring[NEWEST]:
+        return 0, 0
+    for bucket in range(ring[NEWEST] - buckets + 1, first_bucket):
+        slot = SLOTS + 2 * (bucket % buckets)
+        n1 -= ring[slot]
+        n0 -= ring[slot + 1]
+    return n1, n0
+
+
+@kernel()
+def _counts(rings: Ints, streams: Ints, first_bucket: int, counts: Ints) -> None:
     for index in range(len(streams)):
-        ring = rings[streams[index]]
-        n1, n0 = ring[SUM1], ring[SUM0]
-        if last_bucket - ring[NEWEST] >= buckets:
-            n1 = n0 = 0
-        elif n1 + n0:
-            # The buckets that have left the window lie in the slots that the next ones will take.
-            for bucket in range(ring[NEWEST] + 1, last_bucket + 1):
-                slot = SLOTS + 2 * (bucket % buckets)
-                n1 -= ring[slot]
-                n0 -= ring[slot + 1]
-        counts[index, 0], counts[index, 1] = n1, n0
+        counts[index, 0], counts[index, 1] = sums_from(rings[streams[index]], first_bucket)

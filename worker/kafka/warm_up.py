@@ -16,6 +16,7 @@ from worker.kafka.wire.batches import index_batches
 from worker.kafka.wire.packing import pack
 from worker.output import results
 from worker.shards.ledger import GroupIdentity, Statement
+from worker.shards.partition_time import PartitionTime
 from worker.shards.publish_queue import PublishQueue
 from worker.shards.shard import Shard
 from worker.shards.watermarks import Report
@@ -56,11 +57,13 @@ def _run(input_settings: InputSettings) -> None:
         batch.append(offset, offset * 1000, b"key", value, [])
     reader, now_ms = RecordReader(input_settings), 2**42
     for records in index_batches(bytes(batch.build()), 0, []).records():
-        reader.add(records.keys, records.values, records.timestamps_ms, now_ms)
+        tallied = reader.add(records.keys, records.values, records.timestamps_ms, now_ms)
+        PartitionTime(now_ms).observe(tallied.times_ms, tallied.verdicts, now_ms)
     identity = GroupIdentity("topic", input_settings, 1, "", "", "")
     statement = Statement(identity, 1, now_ms, now_ms, reports=(Report(0, now_ms, True, now_ms),))
-    shard = Shard(WatchSettings(), 0, 1)
-    for _, block in blocks.encode_for_shards(statement, reader.tallier.take()):
+    shard = Shard(WatchSettings(above=0.5), 0, 1)
+    # The second time, the tallies are late.
+    for _, block in list(blocks.encode_for_shards(statement, reader.tallier.take())) * 2:
         shard.merge(blocks.decode(block))
     PublishQueue(shard.streams, 0).notice_changes(0, 0, 0)
     list(pack(shard.streams.table.texts(), results.estimate_texts(shard.view(now_ms).estimates)))

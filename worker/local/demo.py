@@ -14,13 +14,13 @@ import numpy as np
 from worker.config.monitor import Monitor
 from worker.decode.records import RecordReader
 from worker.engine.estimates import Alert
-from worker.engine.streams import Streams
+from worker.engine.streams import FeedTime, Streams
 from worker.errors import UsageError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
+from worker.kafka.clocks import wall_ms
 from worker.kafka.commands import send
 from worker.kafka.service import Service
-from worker.kafka.stages.stage import wall_ms
 from worker.kafka.warm_up import warm_up
 from worker.kernels.texts import Texts
 from worker.local import scenario
@@ -140,8 +140,8 @@ def _count_in_process(worker_status: WorkerStatus, chunks: Iterator[list[bytes]]
         now_ms = wall_ms()
         no_keys = Texts.of([b""] * len(values))
         reader.add(no_keys, Texts.of(values), np.full(len(values), now_ms), now_ms)
-        streams.add(reader.tallier.take(), now_ms)
-        alerts = (*alerts, *streams.close(now_ms - scenario.WATCHING.grace_ms))[-RECENT_ALERTS:]
+        raised = streams.advance(reader.tallier.take(), now_ms, FeedTime(now_ms, now_ms))
+        alerts = (*alerts, *raised)[-RECENT_ALERTS:]
         worker_status.records += len(values)
         worker_status.owned = {0: ShardView(streams.estimates(), alerts, streams.historian(0))}
         for stage_status in (worker_status.count, worker_status.estimate):

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.config.watch_settings import WatchSettings
-from worker.engine.estimates import Alert, Estimates, Shift
+from worker.engine.estimates import Alert, Estimates, Shift, Threshold
 from worker.engine.stream_names import labels_of
 from worker.engine.tallies import NEVER_MS
-from worker.kernels.arrays import Ints
+from worker.kernels.arrays import Floats, Ints
 from worker.kernels.texts import Texts
 from worker.model import estimate, interval, log_likelihood
 from worker.model.anytime import anytime_interval
@@ -39,32 +39,46 @@ def rfc3339(time_ms: int) -> str | None:
 def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool = False) -> Texts:
     """The estimate of each of `rows` (default: all), encoded."""
     watch_settings = estimates.watch_settings
-    chosen = slice(None) if rows is None else rows
     names = estimates.names if rows is None else [estimates.names[row] for row in rows.tolist()]
-    ones, zeros = estimates.since_shift[chosen].T
-    late = estimates.late[chosen]
+    chosen = np.arange(len(names)) if rows is None else rows
+    since_shift, late = estimates.since_shift.take(chosen, 0), estimates.late.take(chosen, 0)
+    since_ms = estimates.since_shift_start_ms[chosen]
+    since_dispersions = estimates.dispersion_of(
+        chosen, since_shift, np.maximum(estimates.last_observation_ms[chosen] - since_ms, 0)
+    )
+    ones, zeros = since_shift.T
+
+    def figures_of(counts: Ints, length_ms: int | None) -> Json:
+        counts = counts.take(chosen, 0)
+        dispersions = estimates.dispersion_of(chosen, counts, length_ms)
+        return figure_columns(counts, watch_settings, dispersions)
+
     shape = {
         "type": "estimate",
         "schema": SCHEMA,
         "stream": _column(names),
         "labels": _column(map(labels_of, names)),
         **_moments("time", np.full(len(names), estimates.time_ms), by_row),
-        **_figures(estimates.totals[chosen], watch_settings),
+        **figures_of(estimates.totals, None),
         "confidence": watch_settings.confidence,
         "interval_method": watch_settings.interval_method,
         "dispersion": estimates.dispersion[chosen],
+        "learning": estimates.noise.learning[chosen],
         "windows": {
-            window.name: _figures(window.counts[chosen], watch_settings)
+            window.name: figures_of(window.counts, window.end_ms - window.start_ms)
             | {"start": rfc3339(window.start_ms), "end": rfc3339(window.end_ms)}
             | {"partial": window.partial}
             for window in estimates.windows
         },
         "since_shift": {
-            **_moments("start", estimates.since_shift_start_ms[chosen], by_row),
+            **_moments("start", since_ms, by_row),
             "n1": ones,
             "n0": zeros,
             "theta": estimate(ones, zeros),
-            "anytime_interval": anytime_interval(ones, zeros, watch_settings.confidence),
+            "anytime_interval": anytime_interval(
+                ones, zeros, watch_settings.confidence, dispersion=since_dispersions
+            ),
+            "interval_dispersion": since_dispersions,
         },
         "late": {"n1": late[:, 0], "n0": late[:, 1]},
     }
@@ -80,9 +94,11 @@ def estimate_objects(
     return _objects(estimate_texts(estimates, rows, by_row))
 
 
-def figures(counts: Ints, watch_settings: WatchSettings) -> list[Json]:
+def figures(
+    counts: Ints, watch_settings: WatchSettings, dispersions: Floats | float = 1.0
+) -> list[Json]:
     """What follows from each pair of n1 and n0 alone."""
-    return _objects(encode_rows(_figures(counts, watch_settings), len(counts)))
+    return _objects(encode_rows(figure_columns(counts, watch_settings, dispersions), len(counts)))
 
 
 def alert_object(alert: Alert, by_row: bool = False) -> Json:
@@ -93,6 +109,7 @@ def alert_object(alert: Alert, by_row: bool = False) -> Json:
             **_moment("onset", alert.onset_ms, by_row),
             "before": _counts(*alert.before),
             "after": _counts(*alert.after),
+            "expected": alert.expected,
         }
     else:
         kind, change = "threshold", f"{alert.side} {alert.state}"
@@ -103,6 +120,8 @@ def alert_object(alert: Alert, by_row: bool = False) -> Json:
             "window": alert.window,
             **_counts(*alert.counts),
         }
+        if alert.since_ms is not None:
+            detail |= _moment("since", alert.since_ms, by_row)
     digest = hashlib.sha256(encode([kind, alert.stream, alert.time_ms, change]))
     return {
         "type": kind,
@@ -113,6 +132,27 @@ def alert_object(alert: Alert, by_row: bool = False) -> Json:
         **_moment("time", alert.time_ms, by_row),
         **detail,
     }
+
+
+def read_alert(text: bytes) -> Alert | None:
+    """One that a worker has published, or None for a record that is something else."""
+    try:
+        alert = msgspec.json.decode(text)
+        stream, time_ms = alert["stream"], _time_ms(alert["time"])
+        if alert["type"] == "shift":
+            before, after = ((alert[part]["n1"], alert[part]["n0"]) for part in ("before", "after"))
+            onset_ms, expected = _time_ms(alert["onset"]), alert.get("expected")
+            return Shift(stream, time_ms, alert["direction"], onset_ms, before, after, expected)
+        side, state, counts = alert["side"], alert["state"], (alert["n1"], alert["n0"])
+        limit, window = alert["threshold"], alert["window"]
+        since_ms = _time_ms(alert["since"]) if "since" in alert else None
+        return Threshold(stream, time_ms, side, state, limit, window, counts, since_ms)
+    except (ValueError, TypeError, KeyError):
+        return None
+
+
+def _time_ms(written: str) -> int:
+    return int(np.datetime64(str(written).removesuffix("Z"), "ms").astype(np.int64))
 
 
 def _moment(key: str, time_ms: int, by_row: bool) -> Json:
@@ -147,16 +187,26 @@ def _moments(key: str, times_ms: Ints, by_row: bool) -> Json:
     return {_moment_key(key, by_row): _column(written)[places]}
 
 
-def _figures(counts: Ints, watch_settings: WatchSettings) -> Json:
+def figure_columns(
+    counts: Ints, watch_settings: WatchSettings, dispersions: Floats | float = 1.0
+) -> Json:
+    """What follows from pairs of n1 and n0, given `Estimates.dispersion_of` them."""
     ones, zeros = counts.T
     thetas = estimate(ones, zeros)
-    bounds = interval(ones, zeros, watch_settings.confidence, watch_settings.interval_method)
+    bounds = interval(
+        ones,
+        zeros,
+        watch_settings.confidence,
+        watch_settings.interval_method,
+        dispersion=dispersions,
+    )
     shape: Json = {
         "n1": ones,
         "n0": zeros,
         "theta": thetas,
         "log_likelihood": log_likelihood(ones, zeros),
         "interval": bounds,
+        "interval_dispersion": dispersions,
     }
     if watch_settings.sensitivity is not None and watch_settings.specificity is not None:
         test = watch_settings.sensitivity, watch_settings.specificity

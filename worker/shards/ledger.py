@@ -13,20 +13,35 @@ from worker.errors import ThetaError, UsageError
 from worker.shards.watermarks import Clock, PartitionClock, Report
 
 START_AGAIN = "run `theta reset` to count again from the oldest record kept"
+# What stands for a topic's id on a broker that has none yet. An upgrade then assigns one.
+NO_TOPIC_IDS = ("None", "00000000-0000-0000-0000-000000000000")
+_ID_FIELDS = ("topic_id", "state_id", "tallies_id")
 
 
-class GroupIdentity(Struct, frozen=True):
+class GroupIdentity(Struct, frozen=True, forbid_unknown_fields=True):
     """What a group's counts mean, and the topics that they came from and live in."""
 
     topic: str
-    input_settings: InputSettings = field(name="reading")
+    input_settings: InputSettings
     shard_count: int
     topic_id: str
     state_id: str
     tallies_id: str
 
+    def with_ids_of(self, other: "GroupIdentity") -> "GroupIdentity":
+        """This one, with the topic ids that it lacks taken from `other`."""
+        lacking = [name for name in _ID_FIELDS if getattr(self, name) in NO_TOPIC_IDS]
+        return structs.replace(self, **{name: getattr(other, name) for name in lacking})
 
-class Span(Struct, frozen=True, array_like=True):
+    def is_same_as(self, other: "GroupIdentity | None") -> bool:
+        """Equal, but for ids that only one of them knows."""
+        if other is None:
+            return False
+        filled = self.with_ids_of(other)
+        return filled == other.with_ids_of(filled)
+
+
+class Span(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     """Input offsets from `start` up to, not including, `end`."""
 
     partition: int
@@ -34,14 +49,14 @@ class Span(Struct, frozen=True, array_like=True):
     end: int
 
 
-class Statement(Struct, frozen=True, omit_defaults=True):
+class Statement(Struct, frozen=True, forbid_unknown_fields=True):
     """What a block of tallies says of itself.
 
     Where a transaction needs several blocks for a shard, the first has the spans, so that the
     audit comes before any count, and the last has the reports, so that ticks close after them.
     """
 
-    identity: GroupIdentity = field(name="frozen")
+    identity: GroupIdentity
     partition_count: int
     sent_at_ms: int
     newest_ms: int = NEVER_MS
@@ -53,8 +68,8 @@ class Statement(Struct, frozen=True, omit_defaults=True):
     replaces_topic_id: str | None = None
 
 
-class Ledger(Struct):
-    identity: GroupIdentity | None = field(default=None, name="frozen")
+class Ledger(Struct, forbid_unknown_fields=True):
+    identity: GroupIdentity | None = None
     # Until a record has been consumed, the settings may still change.
     started: bool = False
     # Partitions past these were added later, so none of their records may be missing.
@@ -67,17 +82,7 @@ class Ledger(Struct):
     def enter(self, statement: Statement) -> None:
         """Raises ThetaError if the statement does not follow from those before it."""
         if statement.identity != self.identity:
-            if self.identity is not None and statement.replaces_topic_id == self.identity.topic_id:
-                self.identity = structs.replace(self.identity, topic_id=statement.identity.topic_id)
-            try:
-                self.require(statement.identity)
-            except ThetaError as error:
-                raise ThetaError(f"workers have counted in different ways: {error}") from None
-            self.identity, self.first_partition_count = (
-                statement.identity,
-                statement.partition_count,
-            )
-            self.next_offsets, self.clock.partitions = {}, []
+            self._take_identity(statement)
         for span in statement.spans:
             self._audit(span)
             self.next_offsets[span.partition] = span.end
@@ -98,9 +103,10 @@ class Ledger(Struct):
 
     def require(self, given: GroupIdentity) -> None:
         """Raises unless counts made under `given` can be added to these."""
-        stored = self.identity
-        if stored is None or not self.started:
+        if self.identity is None or not self.started:
             return
+        stored = self.identity.with_ids_of(given)
+        given = given.with_ids_of(stored)
         if given.state_id != stored.state_id or given.tallies_id != stored.tallies_id:
             lost = "state" if given.state_id != stored.state_id else "tallies"
             raise ThetaError(f"the group's {lost} topic was deleted; {START_AGAIN}")
@@ -114,6 +120,19 @@ class Ledger(Struct):
                 f"topic {given.topic} was deleted and created again. Add its records to the counts "
                 f"so far with --accept-gap {given.topic_id}, or {START_AGAIN}"
             )
+
+    def _take_identity(self, statement: Statement) -> None:
+        if self.identity is not None and statement.identity.is_same_as(self.identity):
+            self.identity = self.identity.with_ids_of(statement.identity)
+            return
+        if self.identity is not None and statement.replaces_topic_id == self.identity.topic_id:
+            self.identity = structs.replace(self.identity, topic_id=statement.identity.topic_id)
+        try:
+            self.require(statement.identity)
+        except ThetaError as error:
+            raise ThetaError(f"workers have counted in different ways: {error}") from None
+        self.identity, self.first_partition_count = statement.identity, statement.partition_count
+        self.next_offsets, self.clock.partitions = {}, []
 
     def _audit(self, span: Span) -> None:
         expected = self.next_offset(span.partition)

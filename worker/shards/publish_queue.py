@@ -7,7 +7,6 @@ outbox holds every stream, so a crash never leaves a last change unpublished.
 import numpy as np
 
 from worker.engine import totals
-from worker.engine.detection.threshold import FIRING
 from worker.engine.streams import Streams
 from worker.kernels.arrays import Ints
 
@@ -68,7 +67,7 @@ class PublishQueue:
     def _current_marks(self, aged_ms: int) -> Ints:
         """A number for each stream that changes with its counts or its alerts."""
         table = self._streams.table
-        known, firing = table["facts"], table["sides"][:, :, FIRING]
+        known, firing = table[totals.COLUMN], self._streams.firing()
         parts = [
             known[:, totals.SHIFT_UP_MS],
             known[:, totals.SHIFT_DOWN_MS],

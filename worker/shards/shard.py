@@ -6,10 +6,10 @@ That is why a snapshot and the blocks after it are all the state there is.
 from collections import deque
 from typing import NamedTuple
 
-from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert
 from worker.engine.streams import Streams
-from worker.engine.tallies import NEVER_MS, Rows, Tallies
+from worker.engine.tallies import Rows, Tallies
 from worker.shards.ledger import Ledger, Statement
 from worker.shards.worker_status import ShardView
 
@@ -38,25 +38,34 @@ class Shard:
         self.recent_alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
         # Whether ticks have opened since the last look ahead.
         self.has_unseen_ticks = False
+        # Our steady clock less that of the worker which last heard an observation. Not state.
+        self._skew_ms = 0
 
-    def merge(self, block: Block) -> Merged:
+    def merge(self, block: Block, steady_ms: int | None = None) -> Merged:
+        """`steady_ms` is when a block that is not being replayed has come. It only ages windows."""
         streams, clock = self.streams, self.ledger.clock
+        earlier_newest_ms, earlier_heard_at_ms = clock.newest_ms, clock.heard_at_ms
         if block.statement is not None:
             self.ledger.enter(block.statement)
-        streams.add(block.tallies, clock.newest_ms)
-        self.has_unseen_ticks |= len(block.tallies.rows) > 0
-        # A tick closes once its end, not just its start, is a grace behind.
-        alerts = streams.close(clock.watermark_ms - streams.watch_settings.grace_ms - TICK_MS + 1)
-        if self.has_unseen_ticks and clock.paused and clock.newest_ms != NEVER_MS:
-            alerts += streams.look_ahead()
+        if steady_ms is not None and clock.heard_at_ms != earlier_heard_at_ms:
+            self._skew_ms = steady_ms - clock.heard_at_ms
+        alerts = streams.advance(block.tallies, clock.newest_ms, clock.feed_time)
+        self.has_unseen_ticks |= len(block.tallies.rows) > 0 or clock.newest_ms > earlier_newest_ms
+        if self.has_unseen_ticks and clock.paused:
+            alerts += streams.look_ahead(clock.unfinished_period_ms)
             self.has_unseen_ticks = False
         self.recent_alerts.extend(alerts)
         merged = Merged(alerts, streams.spilled, streams.forgotten)
         streams.spilled, streams.forgotten = [], []
         return merged
 
-    def view(self, now_ms: int) -> ShardView:
-        aged_ms = self.ledger.clock.aged_ms(now_ms)
+    def aged_ms(self, steady_ms: int) -> int:
+        """How long the input has been silent, if it has paused. Windows move on by as much."""
+        clock = self.ledger.clock
+        return max(steady_ms - self._skew_ms - clock.heard_at_ms, 0) if clock.paused else 0
+
+    def view(self, steady_ms: int) -> ShardView:
+        aged_ms = self.aged_ms(steady_ms)
         return ShardView(
             self.streams.estimates(aged_ms=aged_ms),
             tuple(self.recent_alerts),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 from numpy.typing import NDArray
 
 from worker.engine.tallies import ALL, STREAM, Rows, Tallies, combine, pick, without_unused_names
@@ -12,26 +12,10 @@ from worker.kernels.texts import Texts
 from worker.shards.ledger import Statement
 from worker.shards.shard import Block
 from worker.storage.envelope import MAX_RECORD_BYTES, open_body, open_header, reading_stored, seal
+from worker.storage.structures import BlockColumn, BlockHeader
 
 _MAX_ROWS = 1 << 17
 _MAX_BODY_BYTES = 64 << 20
-
-
-class _Column(Struct, array_like=True):
-    """Each value is `base` + `step` × an unsigned little-endian integer of `width_bytes`."""
-
-    base: int
-    step: int
-    width_bytes: int
-
-
-class _Header(Struct):
-    statement: Statement | None
-    names: int
-    name_bytes: int
-    rows: int
-    # The names' lengths, then the four columns of the rows.
-    columns: list[_Column]
 
 
 def shards_of(names: Texts, shard_count: int) -> NDArray[np.int64]:
@@ -87,18 +71,18 @@ def _encode(statement: Statement | None, tallies: Tallies) -> tuple[bytes, int]:
     narrowed = [_narrow(values) for values in (names.lengths.astype(np.int64), *rows.T)]
     body = b"".join([names.data.data, *(values for _, values in narrowed)])
     columns = [column for column, _ in narrowed]
-    header = _Header(statement, names.size, len(names.data), len(rows), columns)
+    header = BlockHeader(statement, names.size, len(names.data), len(rows), columns)
     return seal(header, body), len(body)
 
 
-def _narrow(values: NDArray[np.int64]) -> tuple[_Column, bytes]:
+def _narrow(values: NDArray[np.int64]) -> tuple[BlockColumn, bytes]:
     base = int(values.min()) if len(values) else 0
     above = values - base
     step = _common_step(above)
     if step > 1:
         above //= step
     kind = np.min_scalar_type(above.max(initial=0)).newbyteorder("<")
-    return _Column(base, step, kind.itemsize), above.astype(kind).tobytes()
+    return BlockColumn(base, step, kind.itemsize), above.astype(kind).tobytes()
 
 
 @kernel()
@@ -111,11 +95,11 @@ def _common_step(values: NDArray[np.int64]) -> int:
 
 
 def decode_statement(record: bytes) -> Statement | None:
-    return open_header(record, _Header).statement
+    return open_header(record, BlockHeader).statement
 
 
 def decode(record: bytes) -> Block:
-    header = open_header(record, _Header)
+    header = open_header(record, BlockHeader)
     with reading_stored():
         sizes = [header.names] + [header.rows] * 4
         widths = [column.width_bytes for column in header.columns]

@@ -8,58 +8,19 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 import numpy as np
-from msgspec import Struct
 
-from worker.config.watch_settings import WatchSettings
-from worker.engine.estimates import Alert
 from worker.engine.stream_table import Column
+from worker.engine.tallies import STREAM
 from worker.kernels.texts import Texts
-from worker.shards.ledger import Ledger
 from worker.shards.shard import Shard
+from worker.storage import migrations
+from worker.storage.arrays import array_headers, require_like, require_versions
 from worker.storage.envelope import open_body, open_header, reading_stored, seal
+from worker.storage.structures import FORMAT, ChunkHeader, Description, Head, Snapshot
 
 HEAD_KEY = b"head"
 # Small enough to fit a record even if it does not compress.
 _CHUNK_BYTES = 768 << 10
-
-
-class Snapshot(Struct, frozen=True):
-    # No chunk lies before this offset of the state partition. It also tells snapshots apart.
-    state_offset: int
-    chunks: int
-    # Of the description, then of each array.
-    part_bytes: tuple[int, ...]
-    # The first block that the snapshot does not hold.
-    tallies_offset: int
-
-
-class Head(Struct, frozen=True):
-    snapshot: Snapshot
-    # The first block whose results are not committed.
-    tallies_offset: int
-    ledger: Ledger
-
-
-class _Chunk(Struct, frozen=True):
-    state_offset: int
-    index: int
-
-
-class _Array(Struct, array_like=True):
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-
-
-class _Description(Struct):
-    watch_settings: WatchSettings = msgspec.field(name="watching")
-    ledger: Ledger
-    clock_ms: int
-    closed_ms: int
-    added_at_ms: dict[str, int]
-    has_unseen_ticks: bool
-    recent_alerts: list[Alert]
-    arrays: list[_Array]
 
 
 def chunk_key(index: int) -> bytes:
@@ -77,58 +38,99 @@ def decode_head(record: bytes) -> Head:
 def encode_snapshot(
     shard: Shard, state_offset: int, tallies_offset: int
 ) -> tuple[Snapshot, list[bytes]]:
-    streams = shard.streams
-    names = streams.table.texts()
-    arrays: dict[str, Column] = {
-        "name_bytes": names.data,
-        "name_lengths": names.lengths,
-        "open": streams.open.rows(),
-        "future": streams.future.rows(),
-        **streams.table.columns(),
-    }
-    description = _Description(
-        streams.watch_settings,
-        shard.ledger,
-        streams.clock_ms,
-        streams.closed_ms,
-        streams.added_at_ms,
-        shard.has_unseen_ticks,
-        list(shard.recent_alerts),
-        [_Array(name, array.dtype.str, array.shape) for name, array in arrays.items()],
+    streams, arrays = shard.streams, _arrays_of(shard)
+    description = Description(
+        watch_settings=streams.watch_settings,
+        ledger=shard.ledger,
+        clock_ms=streams.clock_ms,
+        closed_ms=streams.closed_ms,
+        feed_time=streams.feed_time,
+        lateness_elapsed_ms=streams.lateness.elapsed_ms,
+        added_at_ms=streams.added_at_ms,
+        has_unseen_ticks=shard.has_unseen_ticks,
+        recent_alerts=list(shard.recent_alerts),
+        arrays=array_headers(arrays),
     )
     parts = [np.frombuffer(msgspec.msgpack.encode(description), np.uint8)]
     parts += [array.reshape(-1).view(np.uint8) for array in arrays.values()]
-    chunks = [seal(_Chunk(state_offset, i), piece) for i, piece in enumerate(_pieces(parts))]
-    return Snapshot(state_offset, len(chunks), tuple(map(len, parts)), tallies_offset), chunks
+    chunks = [seal(ChunkHeader(state_offset, i), piece) for i, piece in enumerate(_pieces(parts))]
+    part_bytes = tuple(map(len, parts))
+    return Snapshot(FORMAT, state_offset, len(chunks), part_bytes, tallies_offset), chunks
 
 
 def decode_snapshot(
     snapshot: Snapshot, records: Iterable[bytes], number: int, shard_count: int
 ) -> Shard | None:
     """Reads just enough of `records`, the chunks in order. None if some are no longer there."""
-    parts = [np.empty(size_bytes, np.uint8) for size_bytes in snapshot.part_bytes]
-    chunks = iter(records)
-    for index, piece in enumerate(_pieces(parts)):
-        record = next(chunks, None)
-        if record is None or open_header(record, _Chunk) != _Chunk(snapshot.state_offset, index):
-            return None
-        open_body(record, piece)
+    parts = _read_parts(snapshot, snapshot.part_bytes, records)
+    if parts is None:
+        return None
     with reading_stored():
-        description = msgspec.msgpack.decode(parts[0].data, type=_Description)
-        arrays = {
-            array.name: part.view(array.dtype).reshape(array.shape)
-            for array, part in zip(description.arrays, parts[1:], strict=True)
-        }
-    shard = Shard(description.watch_settings, number, shard_count)
+        description, arrays = migrations.read_parts(parts, snapshot.format)
+        shard = Shard(description.watch_settings, number, shard_count)
+        _check(description, arrays, like=_arrays_of(shard))
+        streams = shard.streams
+        streams.table.load(Texts.adjoining(arrays["name_bytes"], arrays["name_lengths"]), arrays)
     shard.ledger, shard.has_unseen_ticks = description.ledger, description.has_unseen_ticks
     shard.recent_alerts.extend(description.recent_alerts)
-    streams = shard.streams
-    streams.table.load(Texts.adjoining(arrays["name_bytes"], arrays["name_lengths"]), arrays)
     streams.clock_ms, streams.closed_ms = description.clock_ms, description.closed_ms
-    streams.added_at_ms = description.added_at_ms
+    streams.feed_time, streams.added_at_ms = description.feed_time, description.added_at_ms
+    streams.lateness.bands = arrays["lateness"]
+    streams.lateness.elapsed_ms = description.lateness_elapsed_ms
     streams.open.add(arrays["open"])
     streams.future.add(arrays["future"])
     return shard
+
+
+def require_known(snapshot: Snapshot, records: Iterable[bytes]) -> None:
+    """Raises if the snapshot has a field or an array that we do not know. Reads its first part."""
+    if snapshot.format == FORMAT and (
+        parts := _read_parts(snapshot, snapshot.part_bytes[:1], records)
+    ):
+        with reading_stored():
+            require_versions(msgspec.msgpack.decode(parts[0].data, type=Description).arrays)
+
+
+def _arrays_of(shard: Shard) -> dict[str, Column]:
+    streams = shard.streams
+    names = streams.table.texts()
+    return {
+        "name_bytes": names.data,
+        "name_lengths": names.lengths,
+        "open": streams.open.rows(),
+        "future": streams.future.rows(),
+        "lateness": streams.lateness.bands,
+        **streams.table.columns(),
+    }
+
+
+def _check(description: Description, arrays: dict[str, Column], like: dict[str, Column]) -> None:
+    """Kernels check no bounds, so the arrays must be like those of a new shard."""
+    require_versions(description.arrays)
+    if arrays.keys() != like.keys():
+        raise ValueError(f"its arrays differ in {', '.join(sorted(arrays.keys() ^ like.keys()))}")
+    stream_count = len(arrays["name_lengths"])
+    row_counts = {name: len(arrays[name]) for name in ("name_bytes", "open", "future")}
+    row_counts["lateness"] = len(like["lateness"])
+    for name, model in like.items():
+        shape = row_counts.get(name, stream_count), *model.shape[1:]
+        require_like(name, arrays[name], model.dtype, shape)
+    for rows in (arrays["open"], arrays["future"]):
+        if len(rows) and not 0 <= rows[:, STREAM].min() <= rows[:, STREAM].max() < stream_count:
+            raise ValueError("a tick has no stream")
+
+
+def _read_parts(
+    snapshot: Snapshot, part_bytes: Iterable[int], records: Iterable[bytes]
+) -> list[Column] | None:
+    parts = [np.empty(size_bytes, np.uint8) for size_bytes in part_bytes]
+    chunks = iter(records)
+    for index, piece in enumerate(_pieces(parts)):
+        record, expected = next(chunks, None), ChunkHeader(snapshot.state_offset, index)
+        if record is None or open_header(record, ChunkHeader) != expected:
+            return None
+        open_body(record, piece)
+    return parts
 
 
 def _pieces(parts: list[Column]) -> Iterator[memoryview]:

@@ -1,20 +1,23 @@
 """Rebuilds a shard, or just the ledger, from the state and tallies topics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition
 
 from worker.config.group_names import Names
+from worker.engine.estimates import Alert
 from worker.errors import ThetaError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure
 from worker.kafka.client.reader import KeepAlive, Reader, Record
+from worker.output.results import read_alert
+from worker.shards.handover import Handover
 from worker.shards.ledger import START_AGAIN, Ledger
 from worker.shards.shard import Shard
 from worker.storage import blocks, snapshots
-from worker.storage.snapshots import Head
+from worker.storage.structures import FORMAT, Head
 
 
 class Restored(NamedTuple):
@@ -24,6 +27,8 @@ class Restored(NamedTuple):
     state_end: int
     replayed_blocks: int = 0
     replayed_rows: int = 0
+    # Alerts in the replayed blocks that the earlier release which merged them did not raise.
+    unpublished: Sequence[Alert] = ()
 
 
 class Restorer:
@@ -48,10 +53,8 @@ class Restorer:
         head, state_end = self._head(number, as_owner)
         if head is None:
             return Restored(None, None, state_end)
-        snapshot = head.snapshot
-        records = self._read(self._names.state, number, snapshot.state_offset, state_end)
-        chunks = (each.value for each in records if each.value and each.key != snapshots.HEAD_KEY)
-        shard = snapshots.decode_snapshot(snapshot, chunks, number, shard_count)
+        chunks = self._chunks(number, head, state_end)
+        shard = snapshots.decode_snapshot(head.snapshot, chunks, number, shard_count)
         if shard is None:
             raise self._loss(number, head, f"part of a snapshot in topic {self._names.state}")
         return Restored(shard, head, state_end)
@@ -63,15 +66,21 @@ class Restorer:
             return restored
         block_count = row_count = 0
         start, end = head.snapshot.tallies_offset, head.tallies_offset
+        is_upgrade = as_owner and head.snapshot.format != FORMAT and start < end
+        handover, replayed = Handover(shard) if is_upgrade else None, list[Alert]()
         for record in self._tallies(number, head, start, end):
             block = blocks.decode(record.value)
-            shard.merge(block)
+            replayed += shard.merge(block).alerts
             block_count, row_count = block_count + 1, row_count + len(block.tallies.rows)
-        return Restored(shard, head, state_end, block_count, row_count)
+        unpublished = handover.settle(replayed, self._published_alerts()) if handover else []
+        return Restored(shard, head, state_end, block_count, row_count, unpublished)
 
     def ledger(self, as_owner: bool) -> tuple[Ledger, int]:
         """What has been counted, merged or not, and the offset in shard 0's tallies after it."""
-        head, _ = self._head(0, as_owner=False)
+        head, state_end = self._head(0, as_owner=False)
+        if head is not None:
+            # Before the count stage writes beside state that the estimate stage would refuse.
+            snapshots.require_known(head.snapshot, self._chunks(0, head, state_end))
         ledger, start = (head.ledger, head.tallies_offset) if head else (Ledger(), 0)
         end = self._end(self._names.tallies, 0, as_owner)
         for record in self._tallies(0, head, start, end):
@@ -90,6 +99,21 @@ class Restorer:
                 return snapshots.decode_head(heads[-1].value), state_end
             end, reach = start, reach * 4
         return None, state_end
+
+    def _chunks(self, number: int, head: Head, state_end: int) -> Iterator[bytes]:
+        records = self._read(self._names.state, number, head.snapshot.state_offset, state_end)
+        return (each.value for each in records if each.value and each.key != snapshots.HEAD_KEY)
+
+    def _published_alerts(self) -> Iterator[Alert]:
+        partitions = topics.find(self._admin, [self._names.alerts])[self._names.alerts].partitions
+        oldest, ends = (
+            topics.oldest_offsets(self._admin, partitions),
+            topics.ends(self._admin, partitions),
+        )
+        for each in partitions:
+            for record in self._read(each.topic, each.partition, oldest[each], ends[each]):
+                if alert := read_alert(record.value):
+                    yield alert
 
     def _tallies(self, number: int, head: Head | None, start: int, end: int) -> Iterator[Record]:
         partition = TopicPartition(self._names.tallies, number)

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 
 from kafka import TopicPartition, errors
 
+from worker.config.discards import keeping_history
 from worker.kafka.client.failures import Rebalance, Stopping, describe
 from worker.kafka.client.reader import Fetch, Reader
+from worker.kafka.clocks import steady_ms
 from worker.kafka.stages.restore import Restorer
-from worker.kafka.stages.stage import Context, wall_ms
+from worker.kafka.stages.stage import Context
 from worker.shards.shard import Shard
 from worker.storage import blocks
 
@@ -34,7 +36,7 @@ class _Followed:
 
     def merge(self, fetch: Fetch) -> None:
         for record in fetch.records():
-            self.shard.merge(blocks.decode(record.value))
+            self.shard.merge(blocks.decode(record.value), steady_ms())
         self.offset = fetch.next_offset
         if not fetch.lag_records:
             self.current_at_ms = fetch.asked_at_ms
@@ -103,7 +105,10 @@ class Mirror:
                 offset = head.snapshot.tallies_offset if head else 0
                 if number not in self._followed or offset > self._followed[number].offset:
                     shard = shard or Shard(monitor.watch_settings, number, shard_count)
-                    shard.streams.watch(monitor.watch_settings)
+                    settings, _ = keeping_history(
+                        shard.streams.watch_settings, monitor.watch_settings, monitor.discards
+                    )
+                    shard.streams.watch(settings)
                     newer[number] = _Followed(shard, offset)
         self._followed |= newer
         return bool(newer)
@@ -123,7 +128,7 @@ class Mirror:
 
     def _post_views(self) -> float:
         """Gives the time for the next."""
-        worker_status, started_s, now_ms = self._worker_status, time.monotonic(), wall_ms()
+        worker_status, started_s, now_ms = self._worker_status, time.monotonic(), steady_ms()
         current_at_ms = min(each.current_at_ms for each in self._followed.values())
         # A snapshot may be hours old. It is shown only if catching up has to wait.
         if not (current_at_ms or worker_status.has_backlog):

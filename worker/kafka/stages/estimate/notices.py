@@ -1,10 +1,13 @@
 """What the estimate stage tells the log of its committed work."""
 
+import functools
 import logging
 from collections.abc import Sequence
 
-from worker.config.durations import format_length
-from worker.engine.estimates import Alert, Shift
+from worker.engine import totals
+from worker.engine.estimates import Alert
+from worker.output.results import rfc3339
+from worker.output.wording import sentence
 from worker.shards.shard import Shard
 
 log = logging.getLogger(__name__)
@@ -15,39 +18,54 @@ _LARGE_SHARE = 0.01
 _FEWEST_OBSERVATIONS = 20
 
 
+@functools.cache  # Once, not for each shard and each rebalance.
+def tell_of_kept_options(kept: tuple[tuple[str, str], ...]) -> None:
+    for option, discard in kept:
+        log.warning(
+            "keeping the group's %s, since these options would discard stored history; "
+            "if that is meant, add --discard %s",
+            option,
+            discard,
+        )
+
+
 class Notices:
     def __init__(self) -> None:
         self._warned_at_s: dict[str, float] = {}
+        # Of `all`, at the last warning or the first look: its late observations, and all of them.
+        self._late_and_total: tuple[int, int] | None = None
 
     def tell(self, alerts: Sequence[Alert], shards: Sequence[Shard], now_s: float) -> None:
         for alert in alerts[:_ALERTS_LOGGED_PER_COMMIT]:
-            log.info("%s: %s", alert.stream, _describe(alert))
+            log.info("%s", sentence(alert, rfc3339))
         if len(alerts) > _ALERTS_LOGGED_PER_COMMIT:
             log.info("and %d more alerts", len(alerts) - _ALERTS_LOGGED_PER_COMMIT)
         for shard in shards:
             if shard.number == 0:
+                self._warn_of_backfill(shard, now_s)
                 self._warn_of_trouble(shard, now_s)
+
+    def _warn_of_backfill(self, shard: Shard, now_s: float) -> None:
+        of_all = shard.streams.table[totals.COLUMN][0]
+        late, total = (int(of_all[pair : pair + 2].sum()) for pair in (totals.LATE, totals.TOTAL))
+        self._late_and_total = self._late_and_total or (late, total)
+        more_late, more = late - self._late_and_total[0], total - self._late_and_total[1]
+        if more_late >= max(_FEWEST_OBSERVATIONS, _LARGE_SHARE * more) and self._may("late", now_s):
+            self._late_and_total = late, total
+            log.warning(
+                "%d observations came far later than this feed's usually do. They count in the "
+                "totals and windows but, as a backfill, raise no shift alerts",
+                more_late,
+            )
 
     def _warn_of_trouble(self, shard: Shard, now_s: float) -> None:
         streams = shard.streams
-        lateness = streams.lateness
-        late, placed = lateness.late_observations, lateness.observations
-        if late >= max(_FEWEST_OBSERVATIONS, _LARGE_SHARE * placed) and self._may("late", now_s):
-            log.warning(
-                "%.0f%% of recent observations came too late for shift alerts (they are counted); "
-                "--grace %s would cover them",
-                100 * late / placed,
-                format_length(lateness.covering_grace_ms()),
-            )
-        ahead_ms = streams.future.earliest_ms - shard.ledger.clock.heard_at_ms
-        if (
-            len(streams.future) >= _FEWEST_OBSERVATIONS
-            and ahead_ms > 0
-            and self._may("ahead", now_s)
-        ):
+        is_ahead = streams.future.earliest_ms > shard.ledger.clock.now_ms
+        if len(streams.future) >= _FEWEST_OBSERVATIONS and is_ahead and self._may("ahead", now_s):
             log.warning(
                 "observations dated in the future count in the totals, but wait for their time "
-                "to reach windows and alerts; check the producers' clocks, and --timezone"
+                "to reach windows and alerts; check the clocks here and at the producers, "
+                "and --timezone"
             )
         if streams.table.overflow >= 0 and self._may("overflow", now_s):
             log.warning(
@@ -60,10 +78,3 @@ class Notices:
             return False
         self._warned_at_s[warning] = now_s
         return True
-
-
-def _describe(alert: Alert) -> str:
-    if isinstance(alert, Shift):
-        before, after = (n1 / max(n1 + n0, 1) for n1, n0 in (alert.before, alert.after))
-        return f"θ shifted {alert.direction}, from {before:.4g} to {after:.4g}"
-    return f"θ {alert.side} {alert.threshold:g}: {alert.state}"

@@ -5,12 +5,15 @@ import math
 from kafka import TopicPartition
 from msgspec import structs
 
+from worker.config.discards import keeping_history
 from worker.config.monitor import Monitor
 from worker.engine.estimates import Alert
 from worker.engine.tallies import OVERFLOW, Rows, Tallies, combine
 from worker.kafka.client.reader import Fetch
 from worker.kafka.client.topics import GroupTopics
 from worker.kafka.client.writer import Outgoing, in_batches
+from worker.kafka.clocks import steady_ms
+from worker.kafka.stages.estimate.notices import tell_of_kept_options
 from worker.kafka.stages.restore import Restored
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
@@ -18,7 +21,7 @@ from worker.output import results
 from worker.shards.publish_queue import PublishQueue
 from worker.shards.shard import Shard
 from worker.storage import blocks, snapshots
-from worker.storage.snapshots import Head
+from worker.storage.structures import FORMAT, Head
 
 # A snapshot is taken once a replay would cost a few times as much as loading one.
 _ROWS_A_BLOCK_COSTS = 1000
@@ -45,10 +48,18 @@ class OwnedShard:
         self._state_end = restored.state_end
         self._replay_rows: float = restored.replayed_rows
         self._replay_rows += _ROWS_A_BLOCK_COSTS * restored.replayed_blocks
-        if self.shard.streams.watch_settings != monitor.watch_settings:
-            self.shard.streams.watch(monitor.watch_settings)
+        streams = self.shard.streams
+        settings, kept = keeping_history(
+            streams.watch_settings, monitor.watch_settings, monitor.discards
+        )
+        tell_of_kept_options(tuple(kept.items()))
+        is_migrated = self.snapshot is not None and self.snapshot.format != FORMAT
+        if settings != streams.watch_settings or is_migrated:
+            resolved = streams.watch(settings)
+            self.shard.recent_alerts.extend(resolved)
+            self.alerts += [*restored.unpublished, *resolved]
             # Blocks are replayed under their snapshot's settings, so new ones need a new snapshot.
-            self._replay_rows = math.inf
+            self._replay_rows, self.version = math.inf, 1
         self.publish_queue = PublishQueue(self.shard.streams, monitor.emit_every_s)
 
     @property
@@ -67,7 +78,7 @@ class OwnedShard:
     def merge(self, fetch: Fetch) -> None:
         for record in fetch.records():
             block = blocks.decode(record.value)
-            alerts, spilled, forgotten = self.shard.merge(block)
+            alerts, spilled, forgotten = self.shard.merge(block, steady_ms())
             self.alerts += alerts
             self._spilled += spilled
             self._forgotten += forgotten

@@ -1,0 +1,51 @@
+"""Runs the detectors over closed ticks, or tries them on ticks that are still open."""
+
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from worker.config.watch_settings import WatchSettings
+from worker.engine import totals
+from worker.engine.detection.interface import Detector, Steps
+from worker.engine.detection.shifts import ShiftDetector
+from worker.engine.detection.thresholds import ThresholdDetector
+from worker.engine.estimates import Alert
+from worker.engine.stream_table import Column, StreamTable
+from worker.engine.tallies import NEVER_MS, STREAM, TIME_MS, Rows
+from worker.kernels.arrays import Ints
+
+
+class Detectors:
+    def __init__(self, settings: WatchSettings, budget_steps: int | None) -> None:
+        self.shifts = ShiftDetector(settings, budget_steps)
+        self.thresholds = ThresholdDetector(settings)
+        self._in_order: Sequence[Detector] = self.shifts, self.thresholds
+        self.fresh_rows = {**self.shifts.fresh_rows, **self.thresholds.fresh_rows}
+
+    def run(self, table: StreamTable, rows: Rows) -> list[Alert]:
+        """Step through `rows`, one for each stream and time, in that order."""
+        if not len(rows):
+            return []
+        found = self._find(table.columns(), rows)
+        alerts = [
+            detector.alert(table.names[stream], *numbers)
+            for detector, findings in zip(self._in_order, found, strict=True)
+            for stream, *numbers in findings.tolist()
+        ]
+        return sorted(alerts, key=attrgetter("time_ms"))
+
+    def last_alerts_ms(self, table: StreamTable, rows: Rows) -> Ints:
+        """For each row, when its stream would last alert in `rows`. Changes nothing."""
+        streams, places = np.unique(rows[:, STREAM], return_inverse=True)
+        trial_rows = rows.copy()
+        trial_rows[:, STREAM] = places
+        copies = {column: table[column][streams] for column in (totals.COLUMN, *self.fresh_rows)}
+        last_alerts_ms = np.full(len(streams), NEVER_MS)
+        for findings in self._find(copies, trial_rows):
+            np.maximum.at(last_alerts_ms, findings[:, STREAM], findings[:, TIME_MS])
+        return last_alerts_ms[places]
+
+    def _find(self, columns: Mapping[str, Column], rows: Rows) -> list[Ints]:
+        steps = Steps(rows, np.empty(len(rows) if self.thresholds.is_on else 0))
+        return [detector.find(columns, steps) for detector in self._in_order]
