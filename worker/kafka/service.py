@@ -14,6 +14,7 @@ from worker.config.monitor import Monitor
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure, Stopping
+from worker.kafka.group import ownership, provisioning
 from worker.kafka.stages.count import resume
 from worker.kafka.stages.count.count_stage import CountStage
 from worker.kafka.stages.estimate.estimate_stage import EstimateStage
@@ -84,7 +85,8 @@ class Service:
     def _check_and_warm_up(self, admin: KafkaAdminClient, context: Context) -> None:
         """Refuse a wrong start here, before joining disturbs the workers that are running."""
         monitor = self._monitor
-        group_topics = topics.prepare(admin, monitor)
+        ownership.require_own(self._connection, admin, monitor)
+        group_topics = provisioning.prepare(admin, monitor)
         self._worker_status.shard_count = group_topics.identity.shard_count
         if monitor.exit_at_end:
             ends = topics.stable_ends(admin, group_topics.source.partitions)
@@ -94,6 +96,7 @@ class Service:
         with closing(restorer):
             ledger, _ = restorer.ledger(as_owner=False)
         resume.require_same_meaning(ledger, monitor, group_topics)
+        group_topics.rejects.limit_retention()
 
     def _guard(self, part: Callable[[], None], stop: threading.Event) -> None:
         try:

@@ -20,6 +20,7 @@ _MOST_COMMIT_RISE = 2
 _MOST_COMMIT_FALL = 16
 # A smaller commit's time is all round trips.
 _MEASURABLE_BYTES = 32 << 10
+_REQUEST_BYTES = 1 << 20
 _QUOTA_MEMORY_S = 300.0
 # How many times as long as expected a transaction may take.
 _TIMEOUT_MARGIN = 3
@@ -74,10 +75,11 @@ class CommitPace:
         elif size_bytes >= self.budget_bytes / 8 and not self._is_under_quota(now_s):
             self._move_towards(max(self._bytes_per_s, measured))
 
-    def note_failure(self, size_bytes: int, took_s: float) -> None:
-        """The records did not all arrive, so the link carries less than this, or nothing."""
+    def note_failure(self, size_bytes: int, arrived_bytes: int, took_s: float) -> None:
+        """Not all arrived, so the link carried less than one more request's worth, or nothing."""
         if size_bytes >= _MEASURABLE_BYTES and took_s > _TARGET_S:
-            self._move_towards(min(self._bytes_per_s, size_bytes / took_s) / 2)
+            at_most_bytes = min(size_bytes, arrived_bytes + _REQUEST_BYTES)
+            self._move_towards(min(self._bytes_per_s, at_most_bytes / took_s) / 2)
 
     def _move_towards(self, bytes_per_s: float) -> None:
         least = self._bytes_per_s / _MOST_COMMIT_FALL

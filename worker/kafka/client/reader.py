@@ -74,6 +74,7 @@ class Reader:
         """
         tunable = connection.config("consumer", request_timeout_ms=10_000)
         self._given_wait_ms = _bounded_wait_ms(tunable.get("fetch_max_wait_ms"))
+        self._wait_ms = wait_ms if self._given_wait_ms is None else self._given_wait_ms
         self._consumer = KafkaConsumer(
             **tunable
             | {
@@ -84,6 +85,7 @@ class Reader:
                 "allow_auto_create_topics": False,
                 # Sessions leave out unchanged partitions, and we must hear that one is empty.
                 "enable_incremental_fetch_sessions": False,
+                "fetch_max_wait_ms": self._wait_ms,
                 "max_poll_records": 1_000_000,
                 "metrics_enabled": False,
             }
@@ -96,7 +98,6 @@ class Reader:
         self._pace = FetchPace(self._consumer.config["fetch_max_bytes"])
         fetching.yield_whole_fetches(self._consumer, self._unpack, self._note_answer)
         fetching.set_fetch_size(self._consumer, self._pace.limit_bytes)
-        self.set_wait(wait_ms)
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
@@ -109,8 +110,9 @@ class Reader:
             self._consumer.seek(partition, offset)
 
     def set_wait(self, wait_ms: int) -> None:
-        self._wait_ms = wait_ms if self._given_wait_ms is None else self._given_wait_ms
-        fetching.set_fetch_wait(self._consumer, self._wait_ms)
+        if self._given_wait_ms is None:
+            self._wait_ms = wait_ms
+            fetching.set_fetch_wait(self._consumer, wait_ms)
 
     def hold_back(self, partitions: Set[TopicPartition]) -> None:
         """Fetch nothing of these, and all others again."""

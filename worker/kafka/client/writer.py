@@ -92,12 +92,14 @@ class Writer:
         # 1. Write the records, and see that every one has arrived. The library would commit
         #    without those that failed.
         self._was_throttled = False
+        sent = self._begin_and_send(records)
         try:
-            sent = self._begin_and_send(records)
             self._wait(self._has_flushed, deadline_s)
             places = [future.get(_WAIT_STEP_S) for future in sent]
         except KafkaError:
-            self._pace.note_failure(size_bytes, time.monotonic() - started_s)
+            outcomes = zip(records, sent, strict=True)
+            arrived_bytes = sum(each.size_bytes for each, future in outcomes if future.succeeded())
+            self._pace.note_failure(size_bytes, arrived_bytes, time.monotonic() - started_s)
             raise
         throttle_s, now_s = self._note_throttle(), time.monotonic()
         took_s = now_s - started_s + throttle_s

@@ -22,7 +22,9 @@ from worker.kafka.patches.targets import Targets
 
 TARGETS: Targets = {
     KafkaProducer: "_accumulator _closed _sender _transaction_manager _unregister_cleanup",
-    DefaultRecordBatchBuilder: "_buffer _first_timestamp _last_offset _max_timestamp _num_records",
+    DefaultRecordBatchBuilder: (
+        "_buffer _first_timestamp _last_offset _max_timestamp _maybe_compress _num_records"
+    ),
     MemoryRecordsBuilder: "_builder skip",
     RecordAccumulator: "_batches _incomplete _tp_lock",
     Sender: "force_close wakeup",
@@ -40,7 +42,22 @@ def add_partitions(producer: KafkaProducer, partitions: Iterable[TopicPartition]
         producer._transaction_manager.maybe_add_partition_to_transaction(partition)
 
 
-def send_batch(producer: KafkaProducer, partition: Any, count: int, records: memoryview) -> Any:
+class _GzippedBuilder(DefaultRecordBatchBuilder):  # type: ignore[misc]
+    """For records that are compressed already."""
+
+    __slots__ = ()
+
+    def _maybe_compress(self) -> bool:
+        return True
+
+
+def send_batch(
+    producer: KafkaProducer,
+    partition: TopicPartition,
+    count: int,
+    records: memoryview,
+    is_gzipped: bool = False,
+) -> Any:
     """As `send()`, for `count` records that are already encoded. The future is the last one's.
 
     The partition must have been added to the transaction. Should the library split the batch, as
@@ -52,6 +69,16 @@ def send_batch(producer: KafkaProducer, partition: Any, count: int, records: mem
     batch = ProducerBatch(
         partition, MemoryRecordsBuilder(2, producer.config["compression_attrs"], 0)
     )
+    if is_gzipped:
+        batch.records._builder = _GzippedBuilder(
+            magic=2,
+            compression_type=_GzippedBuilder.CODEC_GZIP,
+            is_transactional=True,
+            producer_id=-1,
+            producer_epoch=-1,
+            base_sequence=-1,
+            batch_size=0,
+        )
     builder = batch.records._builder
     builder._buffer += records
     builder._first_timestamp = builder._max_timestamp = now_ms

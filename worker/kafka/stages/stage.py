@@ -23,6 +23,7 @@ from worker.kafka.client.failures import Rebalance, RetriableFailure, Stopping, 
 from worker.kafka.client.membership import Membership
 from worker.kafka.client.pacing import CommitPace
 from worker.kafka.client.writer import Outgoing, Writer
+from worker.kafka.group.survey import survey
 from worker.kafka.stages.restore import Restorer
 from worker.shards.ledger import Ledger
 from worker.shards.worker_status import COMMIT_BUCKETS_S, StageStatus, WorkerStatus
@@ -75,7 +76,7 @@ class StageRun:
         # The last known lag stands until there is a newer one: a worker in trouble is not at 0.
         lags = self.status.lag_records
         self.status.lag_records = {n: lags[n] for n in self.partitions if n in lags}
-        self.group_topics = topics.survey(admin, self.context.monitor)
+        self.group_topics = survey(admin, self.context.monitor)
         if self.partitions:
             # Named for what it owns, so that a successor usually fences it without a wait.
             name = f"{self.context.monitor.group}.{stage.name}.{self.partitions[0]}"

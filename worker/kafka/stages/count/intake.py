@@ -6,7 +6,7 @@ from worker.count.account import Account
 from worker.count.reasons import Reason
 from worker.count.tallier import Tallied
 from worker.engine.tallies import NEVER_MS
-from worker.kafka.client.topics import Topic
+from worker.kafka.group.rejects_topic import RejectsTopic
 from worker.kafka.stages.count.rejects import Rejects
 from worker.kafka.wire.batches import Records
 
@@ -18,7 +18,7 @@ _ROW_BYTES, _REJECT_HEADER_BYTES = 4, 100
 
 
 class Intake:
-    def __init__(self, rejects_topic: Topic, budget_bytes: int) -> None:
+    def __init__(self, rejects_topic: RejectsTopic, budget_bytes: int) -> None:
         self._budget_bytes = budget_bytes
         self.account = Account()
         self._rows = 0
