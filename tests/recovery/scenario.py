@@ -55,6 +55,7 @@ def get(url):
 
 class Scenario(ExitStack):
     by = label = "region"
+    timeouts = IMPATIENT
 
     def __init__(self, servers, partitions=3, **topic_configs):
         super().__init__()
@@ -113,7 +114,8 @@ class Scenario(ExitStack):
             feeder.join()
 
     def arguments(self, *more, servers=None):
-        return ["-b", servers or self.servers, "-t", self.topic, "--by", self.by, *IMPATIENT, *more]
+        source = "-b", servers or self.servers, "-t", self.topic
+        return [*source, "--by", self.by, *self.timeouts, *more]
 
     def start(self, *more, servers=None):
         return self.enter_context(Worker(*self.arguments(*more, servers=servers)))
