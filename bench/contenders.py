@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient
 from bench.registry import registry_url
 from bench.rows import Row
 from bench.topic import TIMEOUT_S, BenchError
-from worker.local.jars import KAFKA_VERSION, java
+from worker.local.broker.jars import KAFKA_VERSION, java
 
 _PROJECT = Path(__file__).parent.parent
 _JAVA_PEERS = _PROJECT / "bench" / "peers" / "java"

@@ -11,7 +11,7 @@ from statistics import median
 
 import psutil
 
-from worker.local.jars import KAFKA_VERSION, java
+from worker.local.broker.jars import KAFKA_VERSION, java
 
 
 def progress(text: str) -> None:

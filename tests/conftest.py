@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import create_topic
 from tests.support.shared_broker import BrokerOwner, ask_for_broker
-from worker.local.jars import NoBroker, classpath, java
+from worker.local.broker.jars import NoBroker, classpath, java
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 BROKER_FOLDER = pytest.StashKey[str]()

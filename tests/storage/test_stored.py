@@ -17,7 +17,7 @@ from worker.output import results
 from worker.shards.ledger import Span, Statement
 from worker.shards.watermarks import Report
 from worker.storage import blocks, snapshots
-from worker.storage.envelope import MAX_RECORD_BYTES
+from worker.storage.envelope import MAX_WRITTEN_BYTES
 
 GOLDEN = Path(__file__).with_name("golden") / "1"
 ROWS = [("all", START_MS, 3, 2**33), ("all", START_MS + 200, 0, 1), ("city=Zürich", START_MS, 3, 0)]
@@ -111,7 +111,7 @@ def test_many_tallies_travel_in_blocks_that_a_broker_takes():
     rows = np.column_stack([np.arange(count), *random.integers(0, 2**40, (3, count))])
     encoded = list(blocks.encode(STATEMENT, Tallies(names, rows)))
     statements, parts = zip(*map(blocks.decode, encoded), strict=True)
-    assert len(encoded) > 2 and max(map(len, encoded)) <= MAX_RECORD_BYTES
+    assert len(encoded) > 2 and max(map(len, encoded)) <= MAX_WRITTEN_BYTES
     assert [row for part in parts for row in rows_of(part)] == rows_of(Tallies(names, rows))
     others = [()] * (len(encoded) - 1)
     assert [each.spans for each in statements] == [STATEMENT.spans, *others]

@@ -11,7 +11,7 @@ from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts
 from worker.shards.ledger import Statement
 from worker.shards.shard import Block
-from worker.storage.envelope import MAX_RECORD_BYTES, open_body, open_header, reading_stored, seal
+from worker.storage.envelope import MAX_WRITTEN_BYTES, open_body, open_header, reading_stored, seal
 from worker.storage.structures import BlockColumn, BlockHeader
 
 _MAX_ROWS = 1 << 17
@@ -57,7 +57,7 @@ def encode(statement: Statement | None, tallies: Tallies) -> Iterator[bytes]:
     names, rows = tallies
     if len(rows) <= _MAX_ROWS:
         block, body_bytes = _encode(statement, without_unused_names(tallies))
-        if len(rows) <= 1 or (len(block) <= MAX_RECORD_BYTES and body_bytes <= _MAX_BODY_BYTES):
+        if len(rows) <= 1 or (len(block) <= MAX_WRITTEN_BYTES and body_bytes <= _MAX_BODY_BYTES):
             yield block
             return
     first = statement and structs.replace(statement, reports=())

@@ -15,22 +15,22 @@ from worker.storage.migrations import Header, read_header
 from worker.storage.structures import FORMAT, NewerState
 
 # Under the broker's default limit of a little over 1 MB, with room for the batch around it.
-MAX_RECORD_BYTES = 900_000
+MAX_WRITTEN_BYTES = 900_000
 
-_MAGIC = b"\xce\xb8"  # θ in UTF-8
+MAGIC = b"\xce\xb8"  # θ in UTF-8
 _PREFIX = struct.Struct("<2sHI")
 
 
 def seal(header: msgspec.Struct, body: bytes | memoryview = b"") -> bytes:
     packed = msgspec.msgpack.encode(header)
     compressed = zstandard.compress(body, level=1) if len(body) else b""
-    return b"".join([_PREFIX.pack(_MAGIC, FORMAT, len(packed)), packed, compressed])
+    return b"".join([_PREFIX.pack(MAGIC, FORMAT, len(packed)), packed, compressed])
 
 
 def open_header(record: bytes, kind: type[Header]) -> Header:
     with reading_stored():
         magic, version, header_bytes = _PREFIX.unpack_from(record)
-        if magic != _MAGIC or version < 1:
+        if magic != MAGIC or version < 1:
             raise ValueError("it was not written by Theta")
         if version > FORMAT:
             raise NewerState(f"format {version}")

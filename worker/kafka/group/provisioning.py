@@ -14,12 +14,12 @@ from worker.kafka.client.topics import Topic
 from worker.kafka.group import rejects_topic
 from worker.kafka.group.survey import GroupTopics, survey
 from worker.shards.ledger import START_AGAIN
-from worker.storage.envelope import MAX_RECORD_BYTES
+from worker.storage.envelope import MAX_WRITTEN_BYTES
 
 log = logging.getLogger(__name__)
 
 _WANTED_REPLICAS = 3
-_LEAST_MESSAGE_BYTES = MAX_RECORD_BYTES + 100_000
+_LEAST_MESSAGE_BYTES = MAX_WRITTEN_BYTES + 100_000
 _UNCLEAN_ELECTION = "unclean.leader.election.enable"
 _COMMON = {_UNCLEAN_ELECTION: "false", "max.message.bytes": "1048588"}
 # Only closed segments are compacted or freed, and the default holds 1 GB.

@@ -11,7 +11,7 @@ from worker.kafka.client.writer import Outgoing, in_batches
 from worker.kafka.wire.batches import Records
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
-from worker.storage.envelope import MAX_RECORD_BYTES
+from worker.storage.envelope import MAX_WRITTEN_BYTES
 
 _MAX_KEY_BYTES = 64 << 10
 _LABELS = {int(reason): reason.label.encode() for reason in Reason}
@@ -67,9 +67,9 @@ def _contents(records: Records, chosen: Ints) -> list[_Content]:
     contents: list[_Content] = []
     for key, key_bytes, value in zip(*columns, strict=True):
         size_bytes, truncated_from = len(key) + len(value), None
-        if size_bytes > MAX_RECORD_BYTES:
+        if size_bytes > MAX_WRITTEN_BYTES:
             truncated_from = b"%d" % size_bytes
             key = key[:_MAX_KEY_BYTES]
-            value = value[: MAX_RECORD_BYTES - len(key)]
+            value = value[: MAX_WRITTEN_BYTES - len(key)]
         contents.append((key if key_bytes >= 0 else None, value, truncated_from))
     return contents

@@ -10,9 +10,9 @@ from worker.config.monitor import Monitor
 from worker.engine.estimates import Alert
 from worker.engine.tallies import OVERFLOW, Rows, Tallies, combine
 from worker.kafka.client.reader import Fetch
-from worker.kafka.client.topics import GroupTopics
 from worker.kafka.client.writer import Outgoing, in_batches
 from worker.kafka.clocks import steady_ms
+from worker.kafka.group.survey import GroupTopics
 from worker.kafka.stages.estimate.notices import tell_of_kept_options
 from worker.kafka.stages.restore import Restored
 from worker.kernels.arrays import Ints
