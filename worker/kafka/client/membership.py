@@ -34,6 +34,8 @@ class Membership:
             # Added partitions are noticed this soon.
             metadata_max_age_ms=5000,
         )
+        # It never fetches, but the library would refuse a wait longer than a request's timeout.
+        tunable.pop("fetch_max_wait_ms", None)
         fixed = {"enable_auto_commit": False, "allow_auto_create_topics": False}
         self._consumer = KafkaConsumer(
             topic, **tunable | fixed, group_id=group, metrics_enabled=False

@@ -8,8 +8,8 @@ from worker.engine.estimates import Estimates
 from worker.errors import UsageError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
+from worker.kafka.clocks import wall_ms
 from worker.kafka.stages.restore import Restorer
-from worker.kafka.stages.stage import wall_ms
 from worker.shards.ledger import Ledger
 
 

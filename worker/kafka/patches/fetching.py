@@ -8,6 +8,7 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 
+from worker.kafka.clocks import steady_ms
 from worker.kafka.patches import throttling
 from worker.kafka.patches.targets import Targets
 
@@ -30,7 +31,7 @@ class RawFetch:
     # (producer id, first offset) of each aborted transaction.
     aborted: list[tuple[int, int]]
     stable_end: int
-    # When the request left, by the wall clock: the response is no older than this.
+    # When the request left, by the steady clock: the response is no older than this.
     asked_at_ms: int
 
 
@@ -74,7 +75,7 @@ class _WholeFetcher(Fetcher):  # type: ignore[misc]
         self, node_id: int, offsets: Mapping[Any, int], sent_at_s: float, response: Any
     ) -> None:
         took_s = time.monotonic() - sent_at_s
-        self.asked_at_ms.update(dict.fromkeys(offsets, int((time.time() - took_s) * 1000)))
+        self.asked_at_ms.update(dict.fromkeys(offsets, steady_ms() - int(took_s * 1000)))
         size_bytes = sum(
             len(each.records or b"") for topic in response.responses for each in topic.partitions
         )

@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 
 from kafka import KafkaAdminClient, TopicPartition, errors
+from msgspec import structs
 
 from worker.config.monitor import Monitor
 from worker.errors import ThetaError
@@ -36,10 +37,6 @@ _TRIES_WHEN_UNEXPECTED = 3
 _STALLED_AFTER_S = 60.0
 # A commit that is under way when the worker is asked to stop gets this long, and is then aborted.
 LAST_COMMIT_S = 8.0
-
-
-def wall_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 @dataclass
@@ -142,13 +139,15 @@ class StageRun:
         """Offsets mean nothing in a topic that was re-created, and a fetch does not notice."""
         source = self.group_topics.source
         now = topics.find(self.admin, [source.name]).get(source.name)
-        if now is None or now.topic_id != source.topic_id:
+        identity = self.group_topics.identity
+        if now is None or not identity.is_same_as(structs.replace(identity, topic_id=now.topic_id)):
             raise RetriableFailure(f"topic {source.name} has gone or been replaced")
 
     def has_counted_to_end(self, ledger: Ledger) -> bool:
         """For --exit-at-end: all is counted, and the last alerts are raised or more has come."""
         ends = self.context.end_offsets
-        if ends is None or ledger.identity != self.group_topics.identity or not ledger.covers(ends):
+        is_this_input = self.group_topics.identity.is_same_as(ledger.identity)
+        if ends is None or not is_this_input or not ledger.covers(ends):
             return False
         return ledger.clock.paused or ledger.next_offsets != ends
 

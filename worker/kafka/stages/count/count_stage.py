@@ -19,11 +19,12 @@ from worker.kafka.client import topics
 from worker.kafka.client.failures import Rebalance, Stopping
 from worker.kafka.client.reader import Fetch, Reader
 from worker.kafka.client.writer import Outgoing
+from worker.kafka.clocks import steady_ms, wall_ms
 from worker.kafka.stages.count import resume
 from worker.kafka.stages.count.intake import Intake
 from worker.kafka.stages.count.positions import Position, too_far_ahead
 from worker.kafka.stages.count.readability import Readability
-from worker.kafka.stages.stage import Context, Stage, StageRun, wall_ms
+from worker.kafka.stages.stage import Context, Stage, StageRun
 from worker.kafka.wire.batches import CorruptBatch, Records
 from worker.shards.ledger import Ledger, Statement, added_up
 from worker.storage import blocks
@@ -79,7 +80,7 @@ class _Loop:
         )
         self._positions = {
             TopicPartition(self._monitor.topic, number): Position(
-                number, expected, start, wall_ms()
+                number, expected, start, steady_ms()
             )
             for number, (expected, start) in starts.items()
         }
@@ -167,7 +168,7 @@ class _Loop:
 
     def _wait_s(self) -> float:
         """How long until a commit is due, or until it is worth looking again."""
-        now_ms, clock = wall_ms(), self._ledger.clock
+        now_ms, clock = steady_ms(), self._ledger.clock
         if not any(position.has_news(clock, now_ms) for position in self._positions.values()):
             return _BACKLOG_COMMIT_EVERY_S
         if not self._intake.account.records or self._held_back:
@@ -206,7 +207,7 @@ class _Loop:
         rows = max(self._records.tallier.pending_rows - rows_before, 0)
         reasons = self._intake.add(source, records, tallied, rows)
         self._readability.note(records, tallied.verdicts, reasons)
-        position.advance(int(records.offsets[-1]) + 1, tallied.newest_ms, rows, wall_ms())
+        position.note_piece(int(records.offsets[-1]) + 1, tallied, rows, steady_ms())
 
     def _tally(self, records: Records) -> Tallied:
         """Waits for as long as the schema registry is down: its records are not at fault."""
@@ -266,7 +267,7 @@ class _Loop:
 
     def _close_statement(self) -> Statement:
         """What the commit says of itself. From here on the positions take it as made."""
-        group_topics, intake, now_ms = self._run.group_topics, self._intake, wall_ms()
+        group_topics, intake, now_ms = self._run.group_topics, self._intake, steady_ms()
         closed = [position.close_span(now_ms) for position in self._positions.values()]
         return Statement(
             identity=group_topics.identity,

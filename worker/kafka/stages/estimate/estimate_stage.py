@@ -12,10 +12,11 @@ from worker.kafka.client import topics
 from worker.kafka.client.failures import Rebalance, Stopping
 from worker.kafka.client.reader import Fetch, Reader
 from worker.kafka.client.writer import Outgoing
+from worker.kafka.clocks import steady_ms
 from worker.kafka.stages.estimate.notices import Notices
 from worker.kafka.stages.estimate.owned_shard import OwnedShard
 from worker.kafka.stages.estimate.trimming import Trimmer
-from worker.kafka.stages.stage import Context, Stage, StageRun, wall_ms
+from worker.kafka.stages.stage import Context, Stage, StageRun
 
 log = logging.getLogger(__name__)
 
@@ -143,9 +144,9 @@ class _Loop:
     def _due_results(self, shards: list[OwnedShard], now_s: float, hurry: bool) -> list[Outgoing]:
         """Every alert, and as many estimates as the link carries. The rest keep their places."""
         estimates = min(self._run.pace.budget_bytes // _ESTIMATE_BYTES, _MAX_ESTIMATES)
-        records, now_ms = [], wall_ms()
+        records, now_ms = [], steady_ms()
         for owned in shards:
-            aged_ms = owned.shard.ledger.clock.aged_ms(now_ms)
+            aged_ms = owned.shard.aged_ms(now_ms)
             if owned.publish_queue.notice_changes(now_s, owned.version, aged_ms):
                 self._stale_views.add(owned.shard.number)
             streams = owned.publish_queue.take(now_s, estimates // len(shards) + 1, hurry)
@@ -200,7 +201,7 @@ class _Loop:
         started_s = time.monotonic()
         ready = {n for n in self._stale_views if not self._shards[n].has_uncommitted}
         if ready and started_s >= self._next_view_s:
-            views = {number: self._shards[number].shard.view(wall_ms()) for number in ready}
+            views = {number: self._shards[number].shard.view(steady_ms()) for number in ready}
             self._worker_status.owned = {**self._worker_status.owned, **views}
             self._stale_views -= ready
             self._next_view_s = started_s + (time.monotonic() - started_s) / _VIEW_SHARE
