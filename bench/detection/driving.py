@@ -63,8 +63,7 @@ def _watch(batch: list[Series], looks_ms: Sequence[int]) -> list[Watched]:
         end = times_ms.searchsorted(cut_ms)
         if end > done:
             clock_ms = int(times_ms[end - 1])
-            engine.add(Tallies(texts, rows[done:end]), clock_ms)
-            for alert in engine.close(clock_ms + 1):
+            for alert in engine.advance(Tallies(texts, rows[done:end]), clock_ms):
                 if isinstance(alert, Shift):
                     shifts[alert.stream].append(alert)
             done = end
