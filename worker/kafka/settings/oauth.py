@@ -6,7 +6,7 @@ import time
 from urllib.parse import urlencode
 
 import msgspec
-from kafka.net.sasl.oauth import AbstractTokenProvider
+from kafka.net.sasl.oauth import AbstractTokenProvider  # noqa: TID251 - documented as public
 
 from worker.errors import ThetaError, UsageError
 from worker.http_client import HttpClient, NoAnswer, basic_authorization
