@@ -20,9 +20,8 @@ tests:
             exp_annotations:
               summary: θ shifted up in region=north
               description: |
-                Open the stream on any worker's page for the onset and θ before and after.
+                Open the stream on any worker's page for the onset, and θ before, after and expected.
                 Ask what changed then: the population, the test, a release or the feed.
-                If it comes at the same hour each day or week, set --season.
     promql_expr_test:
       - { expr: ALERTS, eval_time: 1m }
       - { expr: ALERTS, eval_time: 76m }

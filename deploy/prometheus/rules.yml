@@ -32,9 +32,8 @@ groups:
         annotations:
           summary: 'θ shifted {{ $labels.direction }} in {{ or $labels.stream "all" }}'
           description: |
-            Open the stream on any worker's page for the onset and θ before and after.
+            Open the stream on any worker's page for the onset, and θ before, after and expected.
             Ask what changed then: the population, the test, a release or the feed.
-            If it comes at the same hour each day or week, set --season.
 
       - alert: ThetaThreshold
         expr: |
@@ -92,7 +91,7 @@ groups:
           summary: "{{ $labels.job }} rejects {{ $value | humanizePercentage }} of its records"
           description: |
             Rejected records are not counted, so θ may be biased.
-            The topic <group>.rejects holds each one, with the reason in a header.
+            The topic <group>.rejects names each one, with the reason in a header.
             Mend the producer, then send those records again.
 
       - alert: ThetaWorkerDown

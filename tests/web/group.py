@@ -1,15 +1,27 @@
 """A worker's status, filled by the real engine."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from worker.config.input_settings import InputSettings
-from worker.config.watch_settings import WatchSettings
+from worker.config.watch_settings import WatchSettings, Window
 from worker.engine.streams import Streams
 from worker.engine.tallies import Tallies, combine
 from worker.kernels.texts import Texts
 from worker.shards.worker_status import ShardView, StageStatus, WorkerStatus
+
+
+class KnownNoise:
+    """In place of what streams would take days of data to learn."""
+
+    def __init__(self, names, dispersion, learning):
+        self.dispersion = np.full(len(names), float(dispersion))
+        self.learning = np.array([name in learning for name in names], np.bool_)
+
+    def dispersion_over(self, streams, counts, span_ms):
+        return self.dispersion[streams]
 
 
 class Group:
@@ -42,8 +54,8 @@ class Group:
             pairs = np.array([counts[name] for name in names], np.int64).reshape(-1, 2)
             rows = np.column_stack([ids, np.tile(times_ms, len(names)), pairs])
             texts = Texts.of(name.encode() for name in names)
-            shard.add(Tallies(texts, combine([rows])), self.clock_ms)
-            self.alerts[number] += tuple(shard.close(self.clock_ms + 1))
+            tallies = Tallies(texts, combine([rows]))
+            self.alerts[number] += tuple(shard.advance(tallies, self.clock_ms))
         self.post()
         return self
 
@@ -52,8 +64,26 @@ class Group:
         self.count(dict.fromkeys(names, (10, 90)), steps=50)
         return self.count(dict.fromkeys(names, (50, 50)), steps=10)
 
+    def with_noise(self, dispersion=1, learning=()):
+        """Until the next count, all streams have this dispersion, and those named are learning."""
+        views = dict(self.worker_status.owned)
+        for number, view in views.items():
+            noise = KnownNoise(view.estimates.names, dispersion, learning)
+            views[number] = replace(view, estimates=replace(view.estimates, noise=noise))
+        self.worker_status.owned = views
+        return self
+
     def post(self):
         self.worker_status.owned = {
             number: ShardView(shard.estimates(), self.alerts[number][-500:], shard.historian(0))
             for number, shard in enumerate(self.shards)
         }
+
+
+def with_different_windows():
+    """As in a deploy that adds a window: the shard of `all` has 1d and 1h, and k=a's only 1h."""
+    new = Group(windows=(Window("1d", 86_400_000), Window("1h", 3_600_000)))
+    old = Group(windows=(Window("1h", 3_600_000),))
+    views = [group.count({"k=a": (1, 3)}).worker_status.owned for group in (new, old)]
+    new.worker_status.owned = {0: views[0][0], 1: views[1][1]}
+    return new

@@ -12,10 +12,10 @@ HOSTILE = "</script><!--<script>alert(1)</script></body>"
 
 
 def write_report(path, group, title="data.csv", by_row=False):
-    [streams], [alerts] = group.shards, group.alerts
+    view, [alerts] = group.worker_status.owned[0], group.alerts
     rejected = {"unknown_outcome": 3}
     text = render_report(
-        title, streams.estimates(), alerts, lambda rows: streams.history(0, rows), rejected, by_row
+        title, view.estimates, alerts, lambda rows: view.history(0, rows), rejected, by_row
     )
     path.write_text(text, encoding="utf-8")
     return path.as_uri()
@@ -78,3 +78,10 @@ def test_streams_come_in_the_order_of_the_live_page(served, page, tmp_path, sort
         live = ask(served(group), "streams", sort=sort, order=order)["streams"]
         page.goto(f"{address}#sort={sort}&order={order}")
         expect(page.locator("#rows .name")).to_have_text([each["stream"] for each in live])
+
+
+def test_a_short_file_is_learning_rather_than_free_of_alerts(page, tmp_path):
+    group = Group(1).count({"k=a": (1, 9)}).with_noise(learning={"all", "k=a"})
+    page.goto(write_report(tmp_path / "r.html", group))
+    expect(page.locator("#vitals")).to_contain_text("AlertsLearning")
+    expect(page.locator("#alert-count")).to_have_text("2 streams are still learning")

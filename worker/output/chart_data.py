@@ -5,6 +5,7 @@ from math import ceil, isnan
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert, Estimates, History, Shift
@@ -57,7 +58,7 @@ def stream_summaries(
         last_ms = int(estimates.last_observation_ms[row])
         each["last_observation"] = None if by_row else rfc3339(last_ms)
         each.setdefault("firing", [])
-    for each, trend in zip(objects, _trends(history), strict=True):
+    for each, trend in zip(objects, _trends(estimates, rows, history), strict=True):
         each["trend"] = trend
     return objects
 
@@ -75,11 +76,18 @@ def stream_detail(
     The likelihood and the answers are those of `window`, or of the totals.
     """
     watch_settings = estimates.watch_settings
-    counts = estimates.totals if window is None else estimates.windows[window].counts
+    counts, length_ms = estimates.totals, None
+    if window is not None:
+        chosen = estimates.windows[window]
+        counts, length_ms = chosen.counts, chosen.end_ms - chosen.start_ms
     n1, n0 = counts[row].tolist()
+    [dispersion] = estimates.dispersion_of(np.array([row]), counts[[row]], length_ms).tolist()
     periods = _joined(history.edges_ms, history.counts[0], CHART_PERIODS)
     ones, zeros = periods.counts.T
-    low, high = interval(ones, zeros, watch_settings.confidence, watch_settings.interval_method)
+    period_dispersions = estimates.dispersion_of(
+        np.full(len(ones), row), periods.counts, np.diff(periods.edges_ms)
+    )
+    low, high = _interval(ones, zeros, watch_settings, period_dispersions)
     # Old alerts are dropped, but the last shift each way is always known.
     shifts = {(alert.time_ms, str(alert.direction)) for alert in alerts if isinstance(alert, Shift)}
     shifts.update(zip(estimates.last_shift_ms[row].tolist(), DIRECTIONS, strict=True))
@@ -92,22 +100,33 @@ def stream_detail(
             "n0": zeros.tolist(),
             "theta": _drawable(estimate(ones, zeros)),
             "interval": list(zip(_drawable(low), _drawable(high), strict=True)),
+            "interval_dispersion": period_dispersions.tolist(),
             "shifts": [
                 {"at": time_ms, "direction": direction}
                 for time_ms, direction in sorted(shifts)[-MAX_MARKED_SHIFTS:]
                 if time_ms != NEVER_MS
             ],
         },
-        "likelihood": _likelihood(n1, n0, watch_settings) if n1 + n0 else None,
+        "likelihood": _likelihood(n1, n0, watch_settings, dispersion) if n1 + n0 else None,
         "answers": answers(float(estimate(n1, n0)), *questions) if n1 + n0 else None,
     }
 
 
-def _trends(history: History) -> list[Json]:
+def _interval(
+    n1: ArrayLike, n0: ArrayLike, watch_settings: WatchSettings, dispersion: ArrayLike
+) -> tuple[Floats, Floats]:
+    return interval(n1, n0, watch_settings.confidence, watch_settings.interval_method, dispersion)
+
+
+def _trends(estimates: Estimates, rows: Ints, history: History) -> list[Json]:
     """For sparklines: θ by period, and the range that chance alone would keep it in."""
-    streams = [_joined(history.edges_ms, own, TREND_PERIODS).counts for own in history.counts]
+    joined = [_joined(history.edges_ms, own, TREND_PERIODS) for own in history.counts]
+    streams = [each.counts for each in joined]
+    # The counts and the length of each stream's typical period.
     usual = np.array([own.sum(axis=0) / max(own.any(axis=1).sum(), 1) for own in streams])
-    lows, highs = interval(usual[:, 0], usual[:, 1], 0.999)
+    lengths_ms = np.array([np.diff(each.edges_ms).max(initial=0) for each in joined])
+    dispersions = estimates.dispersion_of(rows, np.ceil(usual).astype(np.int64), lengths_ms)
+    lows, highs = interval(usual[:, 0], usual[:, 1], 0.999, dispersion=dispersions)
     trends = []
     for counts, size, low, high in zip(streams, usual.sum(axis=1), lows, highs, strict=True):
         # A period that has barely begun would end every line with a jump.
@@ -132,19 +151,18 @@ def _joined(edges_ms: Ints, counts: Ints, most_periods: int) -> History:
     return History(np.append(edges_ms[starts], edges_ms[-1]), np.add.reduceat(counts, starts))
 
 
-def _likelihood(n1: int, n0: int, watch_settings: WatchSettings) -> Json:
+def _likelihood(n1: int, n0: int, watch_settings: WatchSettings, dispersion: float) -> Json:
+    """The curve is a quasi-likelihood: flattened by the dispersion, as the interval is widened."""
     mle, maximum = float(estimate(n1, n0)), float(log_likelihood(n1, n0))
-    ends = [
-        float(end)
-        for end in interval(n1, n0, watch_settings.confidence, watch_settings.interval_method)
-    ]
-    low, high = interval(n1, n0, 0.9998, "clopper-pearson")
+    ends = [float(end) for end in _interval(n1, n0, watch_settings, dispersion)]
+    low, high = interval(n1, n0, 0.9998, "clopper-pearson", dispersion)
     thetas = np.union1d(np.linspace(low, high, CURVE_POINTS), [mle, *ends])
-    relative = np.exp(np.minimum(log_probability(n1, n0, thetas) - maximum, 0))
+    relative = np.exp(np.minimum(log_probability(n1, n0, thetas) - maximum, 0) / dispersion)
     return {
         "mle": mle,
         "maximum": maximum,
         "interval": ends,
+        "interval_dispersion": dispersion,
         "theta": thetas.tolist(),
         "relative": relative.round(4).tolist(),
     }

@@ -62,7 +62,11 @@ def render_report(
         "stream_count": len(estimates.totals),
         "streams": streams,
         "orders": _orders(estimates, rows),
-        "alerts": {"total": len(alerts), "alerts": [worded_alert(each, by_row) for each in newest]},
+        "alerts": {
+            "total": len(alerts),
+            "learning": int(estimates.noise.learning.sum()),
+            "alerts": [worded_alert(each, by_row) for each in newest],
+        },
     }
     script = f"/*\n{asset('vendor/uPlot.LICENSE')}*/\n" + "\n".join(map(asset, SCRIPTS))
     style = "\n".join(map(asset, STYLES))

@@ -23,15 +23,25 @@ def name_key(name: str) -> str:
     return name.lower()
 
 
-def sort_keys(estimates: Estimates, sort: str, window: int | None) -> NDArray[Any]:
+def window_index(estimates: Estimates, name: str | None) -> int | None:
+    """None if it has no such window. The shards of a group need not all have the same."""
+    names = [window.name for window in estimates.windows]
+    return names.index(name) if name in names else None
+
+
+def sort_keys(estimates: Estimates, sort: str, window: str | None) -> NDArray[Any]:
     """A key for each row, for any sort but by name. Without a window, θ and n are the totals'."""
     if sort == "shift":
         # A stream that is firing ranks as one that shifted an hour ago.
         shift_ms: Ints = np.maximum(*estimates.last_shift_ms.T)
         firing = np.logical_or(*estimates.firing.T)
         return np.where(firing, np.maximum(shift_ms, estimates.time_ms - HOUR_MS), shift_ms)
-    counts = estimates.totals if window is None else estimates.windows[window].counts
-    ones, zeros = counts.T
+    if window is None:
+        ones, zeros = estimates.totals.T
+    elif (index := window_index(estimates, window)) is not None:
+        ones, zeros = estimates.windows[index].counts.T
+    else:
+        return np.full(len(estimates.totals), np.nan)
     return np.asarray(estimate(ones, zeros) if sort == "theta" else ones + zeros)
 
 

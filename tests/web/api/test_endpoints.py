@@ -3,10 +3,11 @@ import time
 from dataclasses import replace
 
 import pytest
+from scipy.stats import binomtest
 
 from tests.support import wait_until
 from tests.web.clients import ask, get
-from tests.web.group import Group
+from tests.web.group import Group, with_different_windows
 from worker.config.watch_settings import Window
 from worker.web.api import answer_cache, endpoints
 
@@ -181,3 +182,31 @@ def test_answers_that_are_costly_are_refreshed_less_often(served, regions, monke
     regions.count({"r=east": (1, 0)})
     assert ask(url, "status")["refresh_s"] == answer_cache.LONGEST_KEEP_S
     assert ask(url, "stream")["n1"] == 33
+
+
+def test_every_interval_and_the_likelihood_allow_for_dependence(served):
+    stream = ask(served(Group().count({"k=a": (200, 800)}).with_noise(dispersion=10)), "stream")
+    wilson = binomtest(20, 100).proportion_ci(method="wilson")
+    curve, [period] = stream["likelihood"], stream["history"]["interval"]
+    for interval in (stream["interval"], period, curve["interval"]):
+        assert interval == pytest.approx(tuple(wilson))
+    expected = [(t / 0.2) ** 20 * ((1 - t) / 0.8) ** 80 for t in curve["theta"]]
+    assert curve["relative"] == pytest.approx(expected, abs=1e-4)
+    chance = binomtest(20, 100).proportion_ci(0.999, method="wilson")
+    assert stream["trend"]["chance"] == pytest.approx(tuple(chance))
+
+
+def test_a_list_of_alerts_says_how_many_of_its_streams_are_learning(served, regions):
+    url = served(regions.with_noise(learning={"r=east", "r=south"}))
+    queries = [{}, {"stream": "r=east"}, {"stream": "all"}, {"stream": "r=unknown"}]
+    assert [ask(url, "alerts", **query)["learning"] for query in queries] == [2, 1, 0, 0]
+
+
+def test_shards_may_have_different_windows(served):
+    url = served(with_different_windows())
+    for sort in ("theta", "n"):
+        assert names(ask(url, "streams", sort=sort, order="asc", window="1d")) == ["all", "k=a"]
+    assert ask(url, "stream", name="k=a", window="1d")["window"] == "1h"
+    for name in ("all", "k=a"):
+        stream = ask(url, "stream", name=name, window="1h")
+        assert (stream["window"], sum(stream["history"]["n0"])) == ("1h", 3)

@@ -124,3 +124,13 @@ def test_a_shift_stays_exported_for_a_while_when_event_time_leaps(served, monkey
     monkeypatch.setattr(selection, "CLOCK_NOTED_EVERY_S", -1)
     monkeypatch.setattr(selection, "SHOWN_FOR_S", -1)
     assert not exported(scrape(url), "theta_stream_last_shift_timestamp_seconds")
+
+
+def test_intervals_allow_for_dependence_and_learning_streams_are_marked(served):
+    group = Group().count({"k=a": (200, 800)}).with_noise(dispersion=10, learning={"k=a"})
+    samples = scrape(served(group))
+    wilson = binomtest(20, 100).proportion_ci(method="wilson")
+    for name in ("theta_estimate", "theta_stream_estimate", "theta_stream_window_estimate"):
+        ends = [samples[f"{name}_{end}"][0][1] for end in ("lower", "upper")]
+        assert ends == pytest.approx(tuple(wilson))
+    assert (samples["theta_learning"][0][1], samples["theta_stream_learning"][0][1]) == (0, 1)

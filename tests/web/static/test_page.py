@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.group import Group
+from tests.web.group import Group, with_different_windows
 from worker.config.durations import DAY_MS
 from worker.config.watch_settings import Window
+from worker.engine.estimates import Shift
 from worker.web.server import serve
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -160,3 +161,40 @@ def test_the_caption_gives_the_length_of_a_period(served, page, window_ms, lengt
     group = Group(windows=(Window("w", window_ms),))
     page.goto(served(group.count({"k=a": (50, 50)}, steps=20, step_ms=window_ms // 60)))
     expect(page.locator("#over-time-readout")).to_contain_text(f"every {length},")
+
+
+def test_a_stream_that_is_learning_says_so_rather_than_no_alerts(served, page):
+    group = Group().count({"k=old": (1, 9), "k=new": (1, 9)}).with_noise(learning={"k=new"})
+    page.goto(f"{served(group)}/#name=k%3Dnew")
+    expect(page.locator("#badges")).to_contain_text("learning")
+    expect(page.locator("#rows tr", has_text="learning")).to_contain_text("k=new")
+    expect(page.locator("#alert-count")).to_have_text("1 stream is still learning")
+    group.with_noise()
+    expect(page.locator("#alert-count")).to_have_text("none")
+    expect(page.locator("#badges")).to_be_empty()
+
+
+def test_intervals_say_when_they_allow_for_dependence(served, page):
+    group = Group().count({"k=a": (200, 800)}).with_noise(dispersion=10)
+    page.goto(served(group))
+    # Wilson's interval for 20 of 100.
+    expect(page.locator("#interval")).to_contain_text("0.133 – 0.289")
+    for part in ("#interval", "#over-time-readout", "#likelihood-readout"):
+        expect(page.locator(part)).to_contain_text("dependence")
+    group.with_noise(dispersion=1)
+    expect(page.locator("#detail")).not_to_contain_text("dependence")
+
+
+def test_an_alert_shows_what_was_expected(served, page):
+    group = Group(1)
+    group.alerts[0] = (Shift("all", group.clock_ms, "up", group.clock_ms, (1, 9), (5, 5), 0.125),)
+    group.post()
+    page.goto(served(group))
+    expect(page.locator("#alerts li")).to_contain_text(["expected"])
+    expect(page.locator("#alerts li")).to_contain_text(["0.125"])
+
+
+def test_a_stream_whose_shard_lacks_the_window_shows_no_other_figure(served, page):
+    page.goto(f"{served(with_different_windows())}/#window=1d")
+    expect(page.locator("#rows tr", has_text="all")).to_contain_text("0.250")
+    expect(page.locator("#rows tr", has_text="k=a")).to_contain_text("no data")

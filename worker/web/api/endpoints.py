@@ -8,15 +8,16 @@ from http import HTTPStatus
 
 import numpy as np
 
-from worker.engine.estimates import Alert
+from worker.engine.estimates import Alert, History
 from worker.engine.tallies import ALL, NEVER_MS
+from worker.kernels.arrays import Ints
 from worker.output.chart_data import Questions, stream_detail, stream_summaries, worded_alert
 from worker.output.results import Json, rfc3339
 from worker.shards.worker_status import ShardView, WorkerStatus
 from worker.web import health
 from worker.web.api.parameters import Parameters, Refusal, allow_only, one_of, page_of, questions_of
 from worker.web.api.stream_index import StreamIndex
-from worker.web.stream_order import SORTS, first_in_order, sort_keys
+from worker.web.stream_order import SORTS, first_in_order, sort_keys, window_index
 
 TRAILING_AFTER_MS = 15_000
 
@@ -65,15 +66,20 @@ def status(worker_status: WorkerStatus, views: Views) -> Json:
     }
 
 
-def alerts(_: StreamIndex, views: Views, given: Parameters) -> Json:
+def alerts(index: StreamIndex, views: Views, given: Parameters) -> Json:
     allow_only(given, "stream", "offset", "limit")
     known: list[Alert] = [alert for view in views.values() for alert in reversed(view.alerts)]
     if "stream" in given:
         known = [alert for alert in known if alert.stream == given["stream"]]
+        found = index.find(given["stream"])
+        learning = views[found[0]].estimates.noise.learning[found[1]] if found else 0
+    else:
+        learning = sum(view.estimates.noise.learning.sum() for view in views.values())
     page = page_of(given)
     newest = heapq.nlargest(page.stop, known, key=lambda alert: alert.time_ms)[page]
     return {
         "total": len(known),
+        "learning": int(learning),
         **_paging(page, len(known)),
         "alerts": [worded_alert(alert) for alert in newest],
     }
@@ -83,14 +89,14 @@ def streams(index: StreamIndex, views: Views, given: Parameters) -> Json:
     allow_only(given, "q", "sort", "order", "window", "offset", "limit")
     sort = one_of(given, "sort", SORTS)
     direction = one_of(given, "order", SORTS[sort])
-    window, window_name = _window(views, given)
+    window = _window(views, given)
     page = page_of(given)
     places = index.search(given.get("q", ""))
     answer = {
         "total": len(index.rows),
         "matched": len(places),
         **_paging(page, len(places)),
-        "window": window_name,
+        "window": window,
     }
     if not len(places):
         return answer | {"streams": []}
@@ -103,7 +109,7 @@ def streams(index: StreamIndex, views: Views, given: Parameters) -> Json:
     for number, view in views.items():
         if len(in_shard := places[index.shards[places] == number]):
             rows = index.rows[in_shard]
-            history = view.history(window, rows)
+            history = _history(view, window, rows)
             summaries = stream_summaries(view.estimates, rows, history, by_row=False)
             by_place.update(zip(in_shard.tolist(), summaries, strict=True))
     return answer | {"streams": [by_place[place] for place in places.tolist()]}
@@ -112,11 +118,13 @@ def streams(index: StreamIndex, views: Views, given: Parameters) -> Json:
 def stream(index: StreamIndex, views: Views, given: Parameters) -> Json:
     allow_only(given, "name", "window", *Questions._fields)
     name, questions = given.get("name", ALL.decode()), questions_of(given)
-    window, _ = _window(views, given)
+    window_name = _window(views, given)
     if (found := index.find(name)) is None:
         raise Refusal("this worker knows no such stream", HTTPStatus.NOT_FOUND)
     shard, row = found
     view = views[shard]
+    # Where its shard lacks the window, the answer is for the first, and names it.
+    window = window_index(view.estimates, window_name) or 0
     history = view.history(window, np.array([row]))
     own_alerts = [alert for alert in view.alerts if alert.stream == name]
     [summary] = stream_summaries(view.estimates, np.array([row]), history, by_row=False)
@@ -130,10 +138,12 @@ def _paging(page: slice, total: int) -> Json:
     return {"offset": page.start, "next_offset": page.stop if page.stop < total else None}
 
 
-def _window(views: Views, given: Parameters) -> tuple[int, str | None]:
-    """The chosen window's index and name."""
-    if not views:
-        return 0, None
-    names = [window.name for window in next(iter(views.values())).estimates.windows]
-    name = one_of(given, "window", names)
-    return names.index(name), name
+def _window(views: Views, given: Parameters) -> str | None:
+    names = {window.name: None for view in views.values() for window in view.estimates.windows}
+    return one_of(given, "window", names) if names else None
+
+
+def _history(view: ShardView, window: str | None, rows: Ints) -> History:
+    if (index := window_index(view.estimates, window)) is None:
+        return History(np.empty(0, np.int64), np.empty((len(rows), 0, 2), np.int64))
+    return view.history(index, rows)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.config.watch_settings import WatchSettings
 from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Ints
 from worker.model import corrected_prevalence, estimate, interval, log_likelihood
@@ -21,17 +20,18 @@ from worker.web.metrics.selection import Part, Selection
 MEANINGS = {
     "observations_total": "Observations counted, by outcome.",
     "estimate": "The maximum-likelihood theta of all observations.",
-    "estimate_lower": "The lower end of its interval.",
-    "estimate_upper": "The upper end of its interval.",
+    "estimate_lower": "The lower end of its interval, which allows for dependence.",
+    "estimate_upper": "The upper end of its interval, which allows for dependence.",
     "prevalence": "Theta corrected for the test's sensitivity and specificity.",
     "log_likelihood": "The log-likelihood of all observations at their estimate.",
     "window_observations": "Observations in the window, by outcome.",
     "window_estimate": "The maximum-likelihood theta of the window.",
-    "window_estimate_lower": "The lower end of the window's interval.",
-    "window_estimate_upper": "The upper end of the window's interval.",
+    "window_estimate_lower": "The lower end of the window's interval, allowing for dependence.",
+    "window_estimate_upper": "The upper end of the window's interval, allowing for dependence.",
     "window_prevalence": "The window's theta corrected for sensitivity and specificity.",
-    "late_observations_total": "Observations that were counted, but too late for the detector.",
-    "dispersion": "The variance between steps, as a multiple of the binomial variance.",
+    "late_observations_total": "Observations of a backfill: counted, but kept from the detectors.",
+    "dispersion": "The stream's variance, as a multiple of the binomial variance.",
+    "learning": "1 while the stream has seen too little to tell a shift from what is usual.",
     "last_observation_timestamp_seconds": "The event time of the newest observation.",
     "last_shift_timestamp_seconds": "The event time of the last shift alert, or 0.",
     "threshold_firing": "1 while the threshold alert is firing.",
@@ -78,6 +78,7 @@ def _samples(prefix: str, column: _Column, label_sets: list[str]) -> list[str]:
         start += "{"
         end = ("," if label_sets[0] and column.labels else "") + column.labels + "}"
     pairs = zip(label_sets, column.values.tolist(), strict=True)
+    # NaN is the one value that differs from itself.
     return [f"{start}{labels}{end} {value}\n" for labels, value in pairs if value == value]
 
 
@@ -85,14 +86,16 @@ def _columns(part: Part) -> Iterator[_Column]:
     estimates, rows = part.estimates, part.rows
     totals = estimates.totals[rows]
     yield from _by_outcome("observations_total", totals)
-    yield from _estimates("", "", totals, estimates.watch_settings)
+    yield from _estimates(part, "", "", totals, length_ms=None)
     yield _Column("log_likelihood", "", log_likelihood(*totals.T))
     for window in estimates.windows:
         label = f'window="{escape(window.name)}"'
         yield from _by_outcome("window_observations", window.counts[rows], f",{label}")
-        yield from _estimates("window_", label, window.counts[rows], estimates.watch_settings)
+        length_ms = window.end_ms - window.start_ms
+        yield from _estimates(part, "window_", label, window.counts[rows], length_ms)
     yield from _by_outcome("late_observations_total", estimates.late[rows])
     yield _Column("dispersion", "", estimates.dispersion[rows])
+    yield _Column("learning", "", estimates.noise.learning[rows].astype(np.int8))
     last_s = _seconds(estimates.last_observation_ms[rows], never=np.nan)
     yield _Column("last_observation_timestamp_seconds", "", last_s)
     yield from _alert_columns(part, quiet=0)
@@ -118,18 +121,21 @@ def _by_outcome(family: str, counts: Ints, labels: str = "") -> Iterator[_Column
 
 
 def _estimates(
-    span: str, labels: str, counts: Ints, watch_settings: WatchSettings
+    part: Part, prefix: str, labels: str, counts: Ints, length_ms: int | None
 ) -> Iterator[_Column]:
-    theta = estimate(*counts.T)
+    watch_settings = part.estimates.watch_settings
+    ones, zeros = counts.T
+    theta = estimate(ones, zeros)
+    dispersions = part.estimates.dispersion_of(part.rows, counts, length_ms)
     low, high = interval(
-        counts[:, 0], counts[:, 1], watch_settings.confidence, watch_settings.interval_method
+        ones, zeros, watch_settings.confidence, watch_settings.interval_method, dispersions
     )
     figures = {"estimate": theta, "estimate_lower": low, "estimate_upper": high}
     if watch_settings.sensitivity is not None and watch_settings.specificity is not None:
         test = watch_settings.sensitivity, watch_settings.specificity
         figures["prevalence"] = corrected_prevalence(theta, low, high, *test)[0]
     for family, values in figures.items():
-        yield _Column(span + family, labels, np.where(np.isnan(theta), np.nan, values))
+        yield _Column(prefix + family, labels, np.where(np.isnan(theta), np.nan, values))
 
 
 def _seconds(times_ms: Ints, never: float) -> NDArray[np.float64]:

@@ -100,7 +100,7 @@ function overTimeChart(holder, readout) {
       text = `${timeline.exact(edges[i])} · θ ${share(theta[i], interval[i])} (${range(interval[i])}) · ${counts}`;
     } else {
       const length = Math.max(...theta.map((_, i) => edges[i + 1] - edges[i]));
-      text = `${timeline.every(length)}, with ${percent(shown.confidence)} intervals`;
+      text = `${timeline.every(length)}, with ${percent(shown.confidence)} intervals${allowance(...shown.history.interval_dispersion)}`;
     }
     write(readout, text);
   }
@@ -148,7 +148,7 @@ function likelihoodChart(holder, readout) {
   function describe(plot) {
     const i = plot.cursor.idx;
     if (!shown) write(readout, "");
-    else if (i == null) write(readout, `${percent(shown.confidence)} interval shaded`);
+    else if (i == null) write(readout, shown.interval_dispersion > 1 ? "flattened for dependence" : `${percent(shown.confidence)} interval shaded`);
     else write(readout, `θ ${share(shown.theta[i], shown.interval)} is ${precise(shown.relative[i])} times as likely`);
   }
 

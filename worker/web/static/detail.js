@@ -36,6 +36,7 @@ function makeSpan() {
 function badges(stream) {
   const shift = stream.last_shift;
   const all = stream.firing.map((side) => ["firing", `● ${side} ${stream.thresholds[side] ?? "threshold"}`]);
+  if (stream.learning) all.push(["warn", "learning what is usual"]);
   if (!shift) return all;
   const words = `${ARROWS[shift.direction]} shifted ${shift.direction} · ${timeline.brief(placeOf(shift))}`;
   return [[shiftTone(stream) || "quiet", words], ...all];
@@ -48,15 +49,16 @@ function oneIn(theta) {
 }
 
 function showHeadline(stream) {
-  const { theta, interval, n1, n0 } = currentOf(stream, stream.window);
+  const { theta, interval, n1, n0, interval_dispersion: dispersion } = currentOf(stream, stream.window);
   const span = stream.window ? ` in the last ${stream.window}` : "";
   write($("theta"), share(theta, interval));
+  $("interval").title = dispersion > 1 ? `This stream varies ${precise(dispersion)} times as much as independent observations would` : "";
   if (theta == null) {
     const last = stream.last_observation;
     write($("interval"), `No observations${span}`);
     write($("basis"), last ? `The newest was ${timeline.brief(Date.parse(last))}` : "");
   } else {
-    write($("interval"), `${range(interval)} at ${percent(stream.confidence)} confidence`);
+    write($("interval"), `${range(interval)} at ${percent(stream.confidence)} confidence${allowance(dispersion)}`);
     write($("basis"), `${whole(n1)} of ${whole(n1 + n0)}${span}${oneIn(theta)}`);
   }
 }
@@ -84,6 +86,8 @@ function showStream(stream, answered) {
     write(button, window);
   });
   fillList($("spans"), spans(stream), makeSpan, (row, cells) => cells.forEach((text, i) => write(row.children[i], text)));
+  const figures = [stream, stream.since_shift, ...Object.values(stream.windows)];
+  write($("interval-heading"), allowance(...figures.map((each) => each.interval_dispersion)) ? "Widened interval" : "Interval");
   showHeadline(stream);
   showAnswers(stream.answers, answered);
   charts.overTime(stream);

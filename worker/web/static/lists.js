@@ -50,8 +50,9 @@ function fillList(list, items, make, fill) {
   items.forEach((item, i) => fill(list.children[i] ?? list.appendChild(make()), item));
 }
 
-// The counts that "current θ" means: a window's, or all of them where there is none.
-const currentOf = (stream, window) => stream.windows[window] ?? stream;
+// The counts that "current θ" means: a window's, or all of them where none is chosen.
+// A stream's shard may lack the window, as in a deploy that adds it.
+const currentOf = (stream, window) => (window ? (stream.windows[window] ?? {}) : stream);
 
 function shiftTone({ last_shift: shift }) {
   if (!shift) return "";
@@ -83,9 +84,9 @@ function fillRow(row, stream, window) {
   drawSparkline(trend.firstChild, stream.trend, shiftTone(stream));
   write(theta.firstChild, share(current.theta, current.interval));
   write(theta.lastChild, current.theta == null ? "no data" : range(current.interval));
-  write(size, count(current.n1 + current.n0));
+  write(size, current.n1 == null ? "–" : count(current.n1 + current.n0));
   shifted.className = `number ${shiftTone(stream) || "quiet"}`;
-  write(shifted, shift ? `${ARROWS[shift.direction]} ${timeline.brief(placeOf(shift))}` : "–");
+  write(shifted, shift ? `${ARROWS[shift.direction]} ${timeline.brief(placeOf(shift))}` : stream.learning ? "learning" : "–");
 }
 
 function showStreams({ streams, window, offset, matched, complete = true, note = "" }) {
@@ -113,7 +114,8 @@ function makeAlert() {
 function fillAlert({ firstChild: button }, alert) {
   const [icon, name, when, what] = button.children;
   const tone = alert.direction ?? alert.state;
-  const onset = alert.type === "shift" ? `, since ${timeline.exact(alert.onset_row ?? Date.parse(alert.onset))}` : "";
+  const onsetAt = alert.onset_row ?? Date.parse(alert.onset);
+  const onset = alert.type === "shift" ? `, since ${timeline.exact(onsetAt)}` : "";
   button.onclick = () => chooseStream(alert.stream);
   button.title = timeline.exact(placeOf(alert));
   icon.className = tone;
@@ -123,8 +125,11 @@ function fillAlert({ firstChild: button }, alert) {
   write(what, alert.words + onset);
 }
 
-function showAlerts({ alerts, total, complete = true }) {
+function showAlerts({ alerts, total, learning, complete = true }) {
   fillList($("alerts"), alerts, makeAlert, fillAlert);
-  const some = total > alerts.length ? `the newest ${alerts.length}` : whole(total);
-  write($("alert-count"), total ? some : complete ? "none" : "not known yet");
+  const words = [];
+  if (total) words.push(total > alerts.length ? `the newest ${alerts.length}` : whole(total));
+  else if (!complete) words.push("not known yet");
+  if (learning) words.push(`${whole(learning)} ${learning === 1 ? "stream is" : "streams are"} still learning`);
+  write($("alert-count"), words.join(" · ") || "none");
 }

@@ -27,7 +27,7 @@ showTiles([
   ["Observations", whole(report.observations)],
   ["Rejected", whole(sum(report.rejected)), sum(report.rejected) ? "warn" : ""],
   ...(sum(report.skipped) ? [["Skipped", whole(sum(report.skipped))]] : []),
-  ["Alerts", whole(report.alerts.total)],
+  ["Alerts", report.alerts.total || !report.alerts.learning ? whole(report.alerts.total) : "Learning"],
   ["Streams", whole(report.stream_count)],
 ]);
 if (sum(report.rejected)) {

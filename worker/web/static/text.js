@@ -30,6 +30,9 @@ function share(theta, interval = [0, 1]) {
   return theta.toFixed(decimalsFor(theta) && Math.max(decimalsFor(theta), decimalsWithin(interval)));
 }
 
+// What is said of intervals that are wider than the textbook's.
+const allowance = (...dispersions) => (Math.max(...dispersions) > 1 ? ", allowing for dependence" : "");
+
 function range(interval) {
   const [low, high] = interval;
   const decimals = Math.max(decimalsFor((low + high) / 2), decimalsWithin(interval));
