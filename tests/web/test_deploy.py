@@ -10,6 +10,8 @@ import pytest
 import yaml
 
 from worker.cli import run, sample
+from worker.config.options import read_settings
+from worker.config.watch_settings import WatchSettings
 
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(sys.executable).parent
@@ -69,7 +71,8 @@ def test_the_shipped_settings_are_ones_that_theta_takes(monkeypatch):
         with monkeypatch.context() as patch:
             for name, value in settings.items():
                 patch.setenv(name, value)
-            windows = run.command.make_context("run", []).params["windows"]
+            given = run.command.make_context("run", []).params["window"]
+        windows = read_settings(WatchSettings, {"window": given}).windows
         assert [window.name for window in windows] == settings["THETA_WINDOW"].split()
     feed = sample.command.make_context("sample", services["feed"]["command"].split()[1:])
     assert feed.params["topic"] == services["worker"]["environment"]["THETA_TOPIC"]

@@ -82,7 +82,9 @@ def test_history_and_alerts_survive_a_restart_and_a_stuck_client_stops_nothing(b
         address = urlsplit(ready(worker).url)
         wait_until(lambda: ask(worker.url, "status")["streams"] == 502)
         with socket.create_connection((address.hostname, address.port)) as stuck:
-            stuck.sendall(b"GET /api/events?streams=limit%3D500 HTTP/1.1\r\n\r\n")
+            stuck.sendall(
+                b"GET /api/events?streams=limit%3D500 HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            )
             assert stuck.recv(12) == b"HTTP/1.1 200"
             topic.send_shifted("north")
             wait_until(lambda: ask(worker.url, "stream", name="region=north")["n1"] == 960)
