@@ -70,6 +70,8 @@ class _Loop:
         self._run, self._ledger, self._records = run, ledger, records
         self._monitor, self._worker_status = run.context.monitor, run.context.worker_status
         self._readability = Readability(records)
+        # How many times smaller than its intake the last full commit was.
+        self._compression = 1.0
         self._intake = self._new_intake()
         self._committed_at_s = 0.0
         self._has_committed_records = False
@@ -146,7 +148,8 @@ class _Loop:
         return self._monitor.gaps.of_partition(partition.partition) if is_input else ()
 
     def _new_intake(self) -> Intake:
-        return Intake(self._run.group_topics.rejects, self._run.pace.budget_bytes)
+        budget_bytes = self._run.pace.budget_bytes * self._compression
+        return Intake(self._run.group_topics.rejects, budget_bytes)
 
     def _post_lag(self) -> None:
         positions = self._positions.values()
@@ -258,7 +261,10 @@ class _Loop:
         topic = self._monitor.names.tallies
         tallies = [Outgoing(topic, shard, None, block) for shard, block in encoded]
         offsets = {partition: each.offset for partition, each in self._positions.items()}
-        run.commit(tallies + intake.rejects.outgoing(), offsets)
+        records = tallies + intake.rejects.outgoing()
+        run.commit(records, offsets)
+        if intake.is_full:
+            self._compression = intake.size_bytes / sum(each.size_bytes for each in records)
         if is_progress:
             run.note_progress()
         self._has_committed_records |= intake.account.records > 0

@@ -13,12 +13,13 @@ from worker.kafka.wire.batches import Records
 # These keep a commit quick, and memory flat, however much the link carries.
 _MAX_ROWS = 500_000
 _MAX_REJECTS = 30_000
-# Roughly, as sent: a row of a compressed block, and the headers of a reject.
+_MAX_REJECT_BYTES = 16 << 20
+# Roughly: a row of a block, and the headers of a reject.
 _ROW_BYTES, _REJECT_HEADER_BYTES = 4, 100
 
 
 class Intake:
-    def __init__(self, rejects_topic: RejectsTopic, budget_bytes: int) -> None:
+    def __init__(self, rejects_topic: RejectsTopic, budget_bytes: float) -> None:
         self._budget_bytes = budget_bytes
         self.account = Account()
         self._rows = 0
@@ -37,11 +38,16 @@ class Intake:
         return reasons
 
     @property
+    def size_bytes(self) -> int:
+        """Before compression."""
+        reject_bytes = self.rejects.size_bytes + self.rejects.count * _REJECT_HEADER_BYTES
+        return self._rows * _ROW_BYTES + reject_bytes
+
+    @property
     def is_full(self) -> bool:
-        rejects = self.rejects
-        reject_bytes = rejects.size_bytes + rejects.count * _REJECT_HEADER_BYTES
         return (
-            self._rows >= _MAX_ROWS
-            or rejects.count >= _MAX_REJECTS
-            or self._rows * _ROW_BYTES + reject_bytes >= self._budget_bytes
+            self.size_bytes >= self._budget_bytes
+            or self._rows >= _MAX_ROWS
+            or self.rejects.count >= _MAX_REJECTS
+            or self.rejects.size_bytes >= _MAX_REJECT_BYTES
         )
