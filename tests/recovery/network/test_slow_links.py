@@ -113,7 +113,7 @@ def test_a_fetch_quota_is_no_outage(scenario):
 
 
 def test_many_rejects_commit_under_a_produce_quota(scenario):
-    scenario.write_bulk(60, unreadable_in_ten=3)
+    scenario.write_bulk(100, unreadable_in_ten=3)
     with scenario.quotas(produce_bytes_per_s=MB) as limited:
         # The quota shows only once it is used up, which may cost a transaction.
         scenario.finish(scenario.start("-e", limited), most_setbacks=1)

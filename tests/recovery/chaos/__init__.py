@@ -1,0 +1,1 @@
+"""A seeded run of random faults under load, checked against the whole committed history."""
