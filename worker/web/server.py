@@ -5,6 +5,7 @@ import ipaddress
 import socket
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 import uvicorn
@@ -63,7 +64,7 @@ def serve(
             access_log=False,
         )
         config.load()
-        server = uvicorn.Server(config)
+        server = _Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         thread.start()
         if address.is_unspecified:
@@ -72,7 +73,7 @@ def serve(
             yield f"http://[{bound}]:{port}" if address.version == 6 else f"http://{bound}:{port}"
         finally:
             stop.set()
-            server.should_exit = True
+            server.stopping.set_result(None)
             thread.join(_STOP_TIMEOUT_S)
 
 
@@ -90,6 +91,21 @@ def _listen(host: str, port: int) -> socket.socket:
         raise UsageError(
             f"cannot listen on {host}:{port}: {cause}; choose another with --listen"
         ) from None
+
+
+class _Server(uvicorn.Server):
+    """Stopped by `stopping`. uvicorn's own loop would wake ten times a second to look."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        stopping = asyncio.wrap_future(self.stopping)
+        while not stopping.done():
+            # Renews the Date header.
+            await self.on_tick(0)
+            await asyncio.wait([stopping], timeout=1)
 
 
 class _LimitedConnection(H11Protocol):
