@@ -113,6 +113,22 @@ def test_a_tunable_overrides_the_default_of_the_clients_that_have_it():
         assert connection.config(role).keys() <= client.DEFAULT_CONFIG.keys()
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "metadata.max.idle.ms=180000",
+        "metadata.recovery.strategy=rebootstrap",
+        "topic.metadata.refresh.interval.ms=60000",
+        "sticky.partitioning.linger.ms=25",
+        "socket.connection.setup.timeout.ms=30000",
+        "compression.type=lz4",
+    ],
+)
+def test_a_vendors_advice_that_does_not_apply_changes_nothing(setting):
+    for role in "consumer", "producer", "admin":
+        assert given_properties(setting).config(role) == given_properties().config(role)
+
+
 def test_what_vendors_put_in_their_sample_files_stops_nobody(from_file, broker, caplog):
     connection = from_file(
         "acks=all\nclient.dns.lookup=use_all_dns_ips\nsession.timeout.ms=45000\n"
@@ -153,7 +169,7 @@ def test_what_would_break_exactly_once_is_refused_by_name(setting):
         ([f"sasl.password={SECRET}"], "no effect until security.protocol"),
         ([f"linger.ms={SECRET}"], "linger.ms must be a whole number"),
         (["max.in.flight=6"], "from 1 to 5"),
-        (["compression.type=lz4"], "none, gzip"),
+        (["compression.type=brotli"], "none, gzip"),
         (["security.protocol=SASL_SSL"], "needs sasl.mechanism"),
         ([*LOGIN, "sasl.mechanism=GSSAPI"], "sasl.mechanism must be one of"),
         (LOGIN, "needs sasl.username and sasl.password"),

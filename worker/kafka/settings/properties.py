@@ -59,8 +59,7 @@ _NUMBERS = dict.fromkeys((
 ), 1) | dict.fromkeys(("batch.size", "fetch.max.wait.ms", "fetch.min.bytes", "linger.ms"), 0)
 _TEXTS = ("client.id", "client.rack")
 _CHOICES = {
-    # kafka-python writes the other codecs only with packages that Theta does not install.
-    "compression.type": ("none", "gzip"),
+    "compression.type": ("none", "gzip", "zstd"),
     "client.dns.lookup": ("use_all_dns_ips", "resolve_canonical_bootstrap_servers_only"),
     "security.protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
     "sasl.mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"),
@@ -94,7 +93,21 @@ _IGNORED = (
     "socket.keepalive.enable", "socket.nagle.disable", "socket.timeout.ms", "ssl.keystore.password",
     "ssl.keystore.type", "ssl.truststore.password", "ssl.truststore.type", "value.deserializer",
     "value.serializer",
+    "batch.num.messages", "consumer.timeout.ms", "enable.auto.offset.store", "enable.partition.eof",
+    "fetch.error.backoff.ms", "fetch.queue.backoff.ms", "message.send.max.retries",
+    "metadata.max.idle.ms", "metadata.recovery.rebootstrap.trigger.ms",
+    "metadata.recovery.strategy", "partitioner", "partitioner.class",
+    "partitioner.adaptive.partitioning.enable", "partitioner.ignore.keys",
+    "queue.buffering.max.kbytes", "queue.buffering.max.messages", "queued.max.messages.kbytes",
+    "queued.min.messages", "retry.backoff.max.ms", "sasl.login.read.timeout.ms",
+    "socket.connection.setup.timeout.max.ms", "socket.connection.setup.timeout.ms",
+    "socket.receive.buffer.bytes", "socket.send.buffer.bytes", "specific.avro.reader",
+    "statistics.interval.ms", "sticky.partitioning.linger.ms",
+    "topic.metadata.refresh.fast.interval.ms", "topic.metadata.refresh.interval.ms",
+    "topic.metadata.refresh.sparse",
 )
+# kafka-python writes these only with packages that Theta does not install.
+_UNWRITTEN_CODECS = ("lz4", "snappy")
 _IGNORED_PREFIXES = ("schema.registry.", "basic.auth.", "bearer.auth.")
 # fmt: on
 _KNOWN = (*_NUMBERS, *_TEXTS, *_CHOICES, *_CONNECTION)
@@ -110,6 +123,9 @@ def checked(*layers: Properties) -> dict[str, str]:
     merged.pop("sasl.jaas.config", None)
     if merged.pop("group.id", None):
         log.warning("the property group.id is not used: --group names the group")
+    if merged.get("compression.type", "").strip().lower() in _UNWRITTEN_CODECS:
+        del merged["compression.type"]
+        log.warning("the property compression.type is not used: Theta writes gzip or zstd only")
     for name, value in merged.items():
         if name not in _KNOWN:
             _require_harmless(name, value)
