@@ -18,7 +18,7 @@ def command(seconds: int | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from worker.cli.logs import start_logging
-        from worker.local.demo import run_demo
+        from worker.local.demo.session import run_demo
 
         start_logging("warning")
         run_demo(seconds)

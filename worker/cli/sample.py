@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,12 +9,11 @@ import click
 from click.core import ParameterSource
 
 from worker.cli.options import PROBABILITY, Parsed, connection_options
-from worker.config.durations import parse_length_ms
-from worker.errors import ThetaError, UsageError
+from worker.errors import UsageError
 
 if TYPE_CHECKING:
     from worker.kafka.client.connection import Connection
-    from worker.kernels.arrays import Ints
+    from worker.local.demo.sampling import Sample
 
 
 def _rate(text: str) -> float:
@@ -79,70 +77,31 @@ def command(
     connection: "Connection | None",
 ) -> None:
     """Draw observations, a line each or to a topic."""
-    from worker.local import simulation
+    from worker.local.demo.sampling import Sample
 
-    if count is None and rate is None:
-        raise UsageError("give -n, or --rate for a feed with no end")
-    if (shift_to is None) != (shift_after is None):
-        raise UsageError("give --shift-to and --shift-after together")
+    sample = Sample(theta, count, seed, rate, streams, shift_to, shift_after)
     servers_source = click.get_current_context().get_parameter_source("servers")
-    if topic is None and (partitions or servers_source is ParameterSource.COMMANDLINE):
+    if topic is not None:
+        _send(sample, connection, topic, partitions)
+    elif partitions or servers_source is ParameterSource.COMMANDLINE:
         raise UsageError("name the topic to send to with -t")
-    changes = []
-    if shift_to is not None and shift_after is not None:
-        changes.append(simulation.Change(_observations(shift_after, rate), 0, shift_to))
-
-    names = [f"r{number:0{len(str(streams))}}" for number in range(1, (streams or 0) + 1)]
-    values = simulation.values("region", names)
-    codes = simulation.draw([theta] * (streams or 1), changes, simulation.paced(count, rate), seed)
-    if topic is None:
-        _print(values, codes)
     else:
-        _send(connection, topic, partitions, values, codes, endless=count is None)
-
-
-def _observations(text: str, rate: float | None) -> int:
-    if text.isdecimal() and len(text) < 19:
-        return int(text)
-    length_ms = parse_length_ms(text)
-    if rate is None:
-        raise UsageError("--shift-after takes a length only with --rate; give a count instead")
-    return round(length_ms * rate / 1000)
-
-
-def _print(values: list[bytes], codes: Iterator["Ints"]) -> None:
-    import numpy as np
-
-    # All are of one length, so the lines of a chunk lie side by side.
-    lines = np.array([value + b"\n" for value in values])
-    try:
-        for chunk in codes:
-            sys.stdout.buffer.write(lines[chunk].tobytes())
-            sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        raise  # Click ends quietly on this.
-    except OSError as error:
-        raise ThetaError(f"cannot write the output: {error.strerror}") from None
+        sample.write_lines(sys.stdout.buffer)
 
 
 def _send(
-    connection: "Connection | None",
-    topic: str,
-    partitions: int | None,
-    values: list[bytes],
-    codes: Iterator["Ints"],
-    endless: bool,
+    sample: "Sample", connection: "Connection | None", topic: str, partitions: int | None
 ) -> None:
     from worker.kafka.client.connection import require
     from worker.kafka.commands.send import send_all
 
-    records = ((None, values[code]) for chunk in codes for code in chunk.tolist())
-    if endless:
+    records, is_endless = sample.records(), sample.count is None
+    if is_endless:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sent = send_all(require(connection), topic, records, partitions)
     except KeyboardInterrupt:
-        if endless:
+        if is_endless:
             return
         raise
     click.echo(f"Sent {sent:,} to {topic}", err=True)

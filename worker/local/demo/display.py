@@ -12,6 +12,7 @@ from rich.text import Text
 from worker.engine.estimates import Shift
 from worker.kernels.arrays import Ints
 from worker.model import estimate, interval
+from worker.output.wording import sentence
 from worker.shards.worker_status import WorkerStatus
 
 LINE_EVERY_S = 2
@@ -26,6 +27,7 @@ class _Row(NamedTuple):
     total: int
     # Of the first window.
     counts: Ints
+    dispersion: float
     buckets: Ints
 
 
@@ -77,7 +79,9 @@ class Display:
             table.add_row(
                 row.stream,
                 f"{estimate(*row.counts):.4f}",
-                "{:.4f}–{:.4f}".format(*interval(*row.counts)),
+                "{:.4f}–{:.4f}".format(
+                    *interval(row.counts[0], row.counts[1], dispersion=row.dispersion)
+                ),
                 f"{row.total:,}",
                 _sparkline(row.buckets),
                 shift.direction if shift else "",
@@ -94,10 +98,18 @@ def _rows(worker_status: WorkerStatus) -> list[_Row]:
     for view in worker_status.owned.values():
         estimates = view.estimates
         seen = np.flatnonzero(estimates.totals.any(axis=1))
-        if len(seen):
-            for index, buckets in zip(seen.tolist(), view.history(0, seen).counts, strict=True):
-                total, counts = estimates.totals[index].sum(), estimates.windows[0].counts[index]
-                rows.append(_Row(estimates.names[index], int(total), counts, buckets))
+        if not len(seen):
+            continue
+        window = estimates.windows[0]
+        counts = window.counts[seen]
+        columns = (
+            [estimates.names[index] for index in seen.tolist()],
+            estimates.totals[seen].sum(axis=1).tolist(),
+            counts,
+            estimates.dispersion_of(seen, counts, window.end_ms - window.start_ms).tolist(),
+            view.history(0, seen).counts,
+        )
+        rows += [_Row(*fields) for fields in zip(*columns, strict=True)]
     return sorted(rows, key=lambda row: row.stream)
 
 
@@ -111,8 +123,5 @@ def _sparkline(buckets: Ints) -> str:
 
 def _told(shift: Shift) -> str:
     moment = time.strftime("%H:%M:%S", time.localtime(shift.time_ms / 1000))
-    return (
-        f"{moment}  shift {shift.direction} in {shift.stream}: "
-        f"{estimate(*shift.before):.4f} to {estimate(*shift.after):.4f}, "
-        f"seen {(shift.time_ms - shift.onset_ms) / 1000:.1f} s after its onset"
-    )
+    delay_s = (shift.time_ms - shift.onset_ms) / 1000
+    return f"{moment}  {sentence(shift)}, seen {delay_s:.1f} s after its onset"

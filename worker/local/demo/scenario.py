@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from worker.config.durations import HOUR_MS, MINUTE_MS
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings, Window
-from worker.local import simulation
+from worker.local.demo import simulation
 
 TOPIC = "observations"
-READING = InputSettings(by=("region",))
-WATCHING = WatchSettings(windows=(Window("2m", 2 * MINUTE_MS), Window("1h", HOUR_MS)))
+INPUT_SETTINGS = InputSettings(by=("region",))
+WATCH_SETTINGS = WatchSettings(windows=(Window("2m", 2 * MINUTE_MS), Window("1h", HOUR_MS)))
 OBSERVATIONS_PER_S = 3000
 FIRST_SHIFT_S, SHIFT_EVERY_S = 10, 25
 # Each region's usual θ, and the one that it shifts to and later back from.

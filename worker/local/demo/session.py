@@ -23,9 +23,9 @@ from worker.kafka.commands import send
 from worker.kafka.service import Service
 from worker.kafka.warm_up import warm_up
 from worker.kernels.texts import Texts
-from worker.local import scenario
 from worker.local.broker import NoBroker, local_broker
-from worker.local.display import Display, counted
+from worker.local.demo import scenario
+from worker.local.demo.display import Display, counted
 from worker.local.ports import LOOPBACK
 from worker.shards.worker_status import ShardView, WorkerStatus
 from worker.web.server import serve
@@ -39,7 +39,7 @@ RECENT_ALERTS = 100
 
 def run_demo(seconds: int | None) -> None:
     """Blocks until Ctrl-C, or until the feed has run for `seconds`."""
-    worker_status = WorkerStatus(f"theta.{scenario.TOPIC}", scenario.TOPIC, scenario.READING)
+    worker_status = WorkerStatus(f"theta.{scenario.TOPIC}", scenario.TOPIC, scenario.INPUT_SETTINGS)
     with ExitStack() as stack:
         connection = _start_broker(stack)
         url = stack.enter_context(_page(worker_status))
@@ -80,7 +80,7 @@ def _say(line: str) -> None:
 def _start_broker(stack: ExitStack) -> Connection | None:
     """Also readies the kernels meanwhile. None where no broker can be had."""
     compiling = threading.Thread(
-        target=partial(warm_up, scenario.READING, with_avro=False), daemon=True
+        target=partial(warm_up, scenario.INPUT_SETTINGS, with_avro=False), daemon=True
     )
     compiling.start()
     _say("Starting a local Kafka")
@@ -121,7 +121,7 @@ def _start_worker(
         topic=worker_status.topic,
         group=worker_status.group,
         input_settings=worker_status.input_settings,
-        watch_settings=scenario.WATCHING,
+        watch_settings=scenario.WATCH_SETTINGS,
     )
     ready = threading.Event()
     worker = pool.submit(Service(connection, monitor, worker_status).run, stop, ready.set)
@@ -133,7 +133,7 @@ def _start_worker(
 
 def _count_in_process(worker_status: WorkerStatus, chunks: Iterator[list[bytes]]) -> int:
     """The worker's two stages with no topics around them. Gives the number of observations."""
-    reader, streams = RecordReader(worker_status.input_settings), Streams(scenario.WATCHING)
+    reader, streams = RecordReader(worker_status.input_settings), Streams(scenario.WATCH_SETTINGS)
     alerts: tuple[Alert, ...] = ()
     worker_status.shard_count = 1
     for values in chunks:
