@@ -92,12 +92,12 @@ def test_what_cannot_be_read_is_rejected_with_its_origin(broker, new_topic, run,
     assert strict(status.stdout.splitlines()[-1])["skipped"] == {"tombstone": 1}
 
 
-@pytest.mark.parametrize("mistake", ["--outcome=reslt", "--where=knd=test"])
+@pytest.mark.parametrize("mistake", ["--outcome=reslt", "--outcome=result --where=knd=test"])
 def test_a_mistyped_field_costs_nothing(broker, new_topic, run, latest, mistake):
     topic = new_topic(2)
     produce(broker, topic, [b'{"result": 1, "kind": "test"}'] * 50)
-    [message] = [line for line in run(topic, "--outcome=result", mistake, exit_code=2).splitlines()
-                 if line.startswith("theta: ")]  # fmt: skip
+    log = run(topic, *mistake.split(), exit_code=2)
+    [message] = [line for line in log.splitlines() if line.startswith("theta: ")]
     assert "result" in message and "kind" in message
     for suffix in ("estimates", "rejects", "tallies", "state"):
         assert read_committed(broker, f"theta.{topic}.{suffix}") == []

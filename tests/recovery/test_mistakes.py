@@ -1,13 +1,14 @@
 """Operators' mistakes: the worker resumes at the right place, or stops with the way forward."""
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import NewTopic
 from msgspec import structs
 
 from tests.recovery.scenario import advised_gaps
 from tests.shards.driving import tallies_of
 from tests.support import create_topic, theta, wait_until
+from tests.support.kafka import commit_offset, set_settings
 from worker.shards.ledger import Span
 from worker.storage import blocks
 
@@ -31,13 +32,6 @@ def delete_before(scenario, topic, partition, offset):
         deleted.result()
 
 
-def set_offsets(scenario, group, topic, partitions, offset):
-    consumer = Consumer({"bootstrap.servers": scenario.servers, "group.id": group})
-    offsets = [TopicPartition(topic, partition, offset) for partition in range(partitions)]
-    consumer.commit(offsets=offsets, asynchronous=False)
-    consumer.close()
-
-
 def reset(scenario, *more, **options):
     return theta("reset", "-b", scenario.servers, "-g", scenario.group, *more, **options)
 
@@ -54,8 +48,8 @@ def test_expired_offsets_do_not_matter(counted):
 @pytest.mark.parametrize("offset", [0, 150], ids=["back", "forward"])
 def test_offsets_reset_by_hand_do_not_matter(counted, offset):
     counted.feed()
-    set_offsets(counted, counted.group, counted.topic, counted.partitions, offset)
-    set_offsets(counted, f"{counted.group}.estimator", f"{counted.group}.tallies", 4, 0)
+    commit_offset(counted.servers, counted.group, counted.topic, offset, counted.partitions)
+    commit_offset(counted.servers, f"{counted.group}.estimator", f"{counted.group}.tallies", 0, 4)
     counted.run_to_end()
     counted.await_exact()
 
@@ -75,6 +69,29 @@ def test_input_lost_to_retention_stops_the_worker_until_that_gap_is_accepted(cou
     assert "up to 40 records" in counted.run_to_end("--accept-gap=1:100-120", exit_code=1)
     assert counted.published() == before
     counted.run_to_end(*advised_gaps(message))
+    counted.await_exact()
+
+
+def test_a_gap_costs_no_record_that_can_be_read_now_or_in_a_later_topic(counted):
+    def send_batch(values):
+        producer = counted.producer(**{"linger.ms": 60_000})
+        producer.list_topics(counted.topic)
+        for value in values:
+            producer.produce(counted.topic, value, partition=0)
+        assert producer.flush(60) == 0
+
+    lost = [b'{"region": "lost", "outcome": 1}'] * 20
+    send_batch(lost + [counted.observation() for _ in range(30)])
+    delete_before(counted, counted.topic, 0, 120)
+    gap = "--accept-gap=0:100-119"
+    assert "going on without offsets 100 to 119" in counted.run_to_end(gap)
+    counted.await_exact()
+
+    delete_topic(counted, counted.topic)
+    create_topic(counted.servers, counted.partitions, name=counted.topic)
+    for size in 100, 10, 30:
+        send_batch([counted.observation() for _ in range(size)])
+    counted.run_to_end(gap, *advised_gaps(counted.run_to_end(gap, exit_code=1)))
     counted.await_exact()
 
 
@@ -119,9 +136,7 @@ def test_changed_frozen_settings_are_refused_by_name(counted):
 
 
 def test_a_state_topic_that_can_lose_records_is_refused(counted):
-    change = ConfigEntry("cleanup.policy", "delete", incremental_operation=AlterConfigOpType.SET)
-    resource = ConfigResource("topic", f"{counted.group}.state", incremental_configs=[change])
-    counted.admin.incremental_alter_configs([resource])[resource].result()
+    set_settings(counted.servers, f"{counted.group}.state", cleanup_policy="delete")
     assert "set cleanup.policy=compact" in counted.run_to_end(exit_code=2)
 
 

@@ -4,12 +4,20 @@ import uuid
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
+    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+)
 
 from tests.support.waiting import wait_until
 
@@ -34,6 +42,38 @@ def create_topic(servers, partitions=1, name=None, **configs):
 
     wait_until(served)
     return name
+
+
+def settings_of(servers, topic):
+    admin, resource = AdminClient({"bootstrap.servers": servers}), ConfigResource("topic", topic)
+    entries = admin.describe_configs([resource])[resource].result(60)
+    return {name: entry.value for name, entry in entries.items()}
+
+
+def set_settings(servers, topic, **configs):
+    """Returns once the broker reports them."""
+    wanted = {key.replace("_", "."): str(value) for key, value in configs.items()}
+    entries = [
+        ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in wanted.items()
+    ]
+    admin = AdminClient({"bootstrap.servers": servers})
+    resource = ConfigResource("topic", topic, incremental_configs=entries)
+    admin.incremental_alter_configs([resource])[resource].result(60)
+    wait_until(lambda: wanted.items() <= settings_of(servers, topic).items())
+
+
+def commit_offset(servers, group, topic, offset, partitions=1):
+    """As an operator, or another application, would."""
+    consumer = Consumer({"bootstrap.servers": servers, "group.id": group})
+    offsets = [TopicPartition(topic, partition, offset) for partition in range(partitions)]
+    consumer.commit(offsets=offsets, asynchronous=False)
+    consumer.close()
+
+
+def committed_offsets(servers, group):
+    admin = AdminClient({"bootstrap.servers": servers})
+    listed = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group]
+    return {(p.topic, p.partition): p.offset for p in listed.result(60).topic_partitions}
 
 
 def produce(servers, topic, values, **message):

@@ -1,6 +1,8 @@
 """One real broker with a listener for each way in, and an authorizer that denies by default."""
 
+import re
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 from confluent_kafka.admin import (
@@ -21,6 +23,7 @@ from tests.support.kafka import TEST_SETTINGS
 from worker.local.broker import Cluster
 from worker.local.ports import free_ports
 
+MANUAL = Path(__file__).parents[2] / "docs" / "security.md"
 USER = "theta"
 ODD_USER = "CN=theta,O=lab"
 PASSWORD = 'pa55 "w\\örd;#'
@@ -39,7 +42,7 @@ LISTENERS = {
 
 
 @contextmanager
-def secured_broker(folder):
+def secured_broker(folder, more_settings=None, plugins=()):
     """Gives each listener's address under its lower-case name. Anonymous clients may do all."""
     authority = issue("authority")
     client = issue(USER, authority)
@@ -60,7 +63,8 @@ def secured_broker(folder):
     addresses = {name: f"127.0.0.1:{port}" for name, port in zip(LISTENERS, ports, strict=False)}
     # A port where nothing listens, like the inside of a container.
     advertised = addresses | {"ASTRAY": f"127.0.0.1:{ports[-1]}"}
-    with Cluster(settings=_settings(folder, addresses, advertised), ports=ports):
+    settings = _settings(folder, addresses, advertised) | (more_settings or {})
+    with Cluster(settings=settings, ports=ports, plugins=plugins):
         admin = AdminClient({"bootstrap.servers": addresses["PLAINTEXT"]})
         for user in (USER, ODD_USER):
             for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
@@ -69,6 +73,22 @@ def secured_broker(folder):
                 admin.alter_user_scram_credentials([change])[user].result(30)
         by_name = {name.lower(): address for name, address in addresses.items()}
         yield SimpleNamespace(folder=folder, client=client, admin=admin, **by_name)
+
+
+def documented_acls(command, topic, group):
+    """Read from the manual's table, so that what is tested is what users are told."""
+    section = MANUAL.read_text(encoding="utf-8").partition("## ACLs")[2].partition("##")[0]
+    rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in section.splitlines()]
+    head, _, *rows = filter(None, rows)
+    return [
+        (
+            row[0].upper().replace(" ", "_"),
+            row[1].replace("TOPIC", topic).replace("GROUP", group),
+            re.sub("(?<=.)([A-Z])", r"_\1", operation).upper(),
+        )
+        for row in rows
+        for operation in re.findall(r"\w+", row[head.index(command)])
+    ]
 
 
 def allow(admin, acls):

@@ -1,4 +1,7 @@
-"""Losses of input that the operator has accepted, each named so that it covers no later one."""
+"""Losses of input that the operator has accepted.
+
+A gap only allows going on past records that are deleted or cannot be read. It hides no others.
+"""
 
 import re
 from typing import NamedTuple
@@ -14,6 +17,9 @@ class Gaps(NamedTuple):
 
     def of_partition(self, partition: int) -> list[tuple[int, int]]:
         return [(first, last) for each, first, last in self.offsets if each == partition]
+
+    def covers(self, partition: int, first: int, last: int) -> bool:
+        return any(start <= first and last <= end for start, end in self.of_partition(partition))
 
 
 def parse_gap(text: str) -> tuple[int, int, int] | str:

@@ -27,7 +27,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         except OSError as error:
             # The index is written first, and may now point to the code of an older release.
             with suppress(OSError):
-                Path(self._cache_file._index_path).unlink()
+                Path(self._cache_file._index_path).unlink()  # noqa: SLF001
             _warn_once(error.strerror)
 
 
@@ -38,7 +38,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         dispatcher = numba.njit(**(defaults | options))(function)
         try:
-            dispatcher._cache = _Cache(function)
+            dispatcher._cache = _Cache(function)  # noqa: SLF001
         except RuntimeError:
             _warn_once("no folder for it can be written to")
         return cast(Function, dispatcher)

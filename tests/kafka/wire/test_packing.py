@@ -25,7 +25,7 @@ def checked_batches(records):
     keys, values, headers = ([record[i] for record in records] for i in range(3))
     flat = [text for each in headers for name in each for text in (name.encode(), each[name])]
     batches, done = list(pack(Texts.of(keys), Texts.of(values), Texts.of(flat))), 0
-    for count, data in batches:
+    for count, data, _ in batches:
         assert data == encoded(records[done : done + count])
         assert count == 1 or len(data) <= 512 << 10
         done += count

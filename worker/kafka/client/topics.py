@@ -1,11 +1,10 @@
 """Looks up topics and their offsets. Each call blocks for at most a few request timeouts."""
 
-import importlib
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import OffsetSpec
@@ -13,18 +12,6 @@ from kafka.admin import OffsetSpec
 from worker.errors import ThetaError
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure, describe, lasting
-
-if TYPE_CHECKING:
-    from worker.kafka.group.provisioning import prepare as prepare
-    from worker.kafka.group.survey import GroupTopics as GroupTopics
-    from worker.kafka.group.survey import survey as survey
-else:
-
-    def __getattr__(name):
-        if name not in ("prepare", "survey", "GroupTopics"):
-            raise AttributeError(name)
-        return getattr(importlib.import_module("worker.kafka.group.provisioning"), name)
-
 
 # A new topic takes a moment to reach every broker's metadata.
 APPEAR_TIMEOUT_S = 2.0

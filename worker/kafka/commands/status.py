@@ -3,12 +3,14 @@
 from contextlib import closing
 from typing import NamedTuple
 
+from msgspec import structs
+
 from worker.config.group_names import Names
 from worker.engine.estimates import Estimates
 from worker.errors import UsageError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
-from worker.kafka.clocks import wall_ms
+from worker.kafka.clocks import steady_ms
 from worker.kafka.stages.restore import Restorer
 from worker.shards.ledger import Ledger
 
@@ -31,13 +33,13 @@ def read_status(connection: Connection, group: str) -> Status:
         with closing(Restorer(connection, admin, names, lambda: None)) as restorer:
             for number in range(state.partition_count):
                 if shard := restorer.shard(number, state.partition_count, as_owner=False).shard:
-                    estimates.append(shard.view(wall_ms()).estimates)
+                    estimates.append(shard.view(steady_ms()).estimates)
                     ledgers.append(shard.ledger)
         if not ledgers or ledgers[0].identity is None:
             return Status([], Ledger(), {})
         identity, lags = ledgers[0].identity, {}
         source = topics.find(admin, [identity.topic]).get(identity.topic)
-        if source is not None and source.topic_id == identity.topic_id:
+        if source and identity.is_same_as(structs.replace(identity, topic_id=source.topic_id)):
             oldest = topics.oldest_offsets(admin, source.partitions)
             for partition, end in topics.stable_ends(admin, source.partitions).items():
                 number = partition.partition

@@ -22,12 +22,12 @@ from worker.kafka.client.reader import Reader
 from worker.kafka.client.topics import Topic
 from worker.kafka.client.writer import OFFSET_METADATA
 from worker.kafka.wire.batches import CorruptBatch, Records
+from worker.storage.envelope import MAGIC
 
 log = logging.getLogger(__name__)
 
 # Enough to reach back past a few transactions' markers.
 _LAST_OFFSETS = 8
-_STORED_MAGIC = "θ".encode()
 _REJECT_HEADERS = [b"topic", b"partition", b"offset", b"reason"]
 
 IsOwn = Callable[[Records, int], bool]
@@ -168,7 +168,7 @@ def _judge_first(pieces: Iterator[Records], is_own: IsOwn) -> bool | None:
 
 
 def _is_stored(records: Records, index: int) -> bool:
-    return records.values.at(index).startswith(_STORED_MAGIC)
+    return records.values.at(index).startswith(MAGIC)
 
 
 def _is_reject(records: Records, index: int) -> bool:

@@ -1,6 +1,6 @@
 """A group's topics as they are now."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kafka import KafkaAdminClient
 
@@ -17,7 +17,7 @@ class GroupTopics(NamedTuple):
     source: Topic
     estimates: Topic
     alerts: Topic
-    rejects: Any
+    rejects: RejectsTopic
 
 
 def survey(admin: KafkaAdminClient, monitor: Monitor) -> GroupTopics:

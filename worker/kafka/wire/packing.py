@@ -1,5 +1,6 @@
 """Columns of keys and values as the records of Kafka batches, with no Python object for each."""
 
+import gzip
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,6 +23,12 @@ class Packed(NamedTuple):
 
     record_count: int
     data: memoryview
+    is_gzipped: bool = False
+
+    def gzipped(self) -> "Packed":
+        """Gzip is the one codec that every service and client takes. Level 1 is its fastest."""
+        data = gzip.compress(self.data, compresslevel=1, mtime=0)
+        return Packed(self.record_count, memoryview(data), is_gzipped=True)
 
 
 def pack(keys: Texts, values: Texts, headers: Texts = _NO_HEADERS) -> Iterator[Packed]:

@@ -1,14 +1,15 @@
 """The records that cannot be read, or only where they are, for the rejects topic."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 from kafka import TopicPartition
 
 from worker.count.reasons import Reason, Verdicts, rejected
-from worker.kafka.client.writer import Outgoing, in_batches
+from worker.kafka.client.writer import Outgoing
+from worker.kafka.group.rejects_topic import RejectsTopic
 from worker.kafka.wire.batches import Records
+from worker.kafka.wire.packing import pack
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
 from worker.storage.envelope import MAX_WRITTEN_BYTES
@@ -24,7 +25,7 @@ _Content = tuple[bytes | None, bytes | None, bytes | None]
 class Rejects:
     """Those of one transaction."""
 
-    def __init__(self, topic: Any) -> None:
+    def __init__(self, topic: RejectsTopic) -> None:
         self._topic = topic
         self.count = self.size_bytes = 0
         self._columns: dict[int, tuple[_Column, _Column, _Column]] = defaultdict(
@@ -52,9 +53,9 @@ class Rejects:
 
     def outgoing(self) -> list[Outgoing]:
         return [
-            batch
+            Outgoing(self._topic.name, partition, None, batch.gzipped())
             for partition, columns in self._columns.items()
-            for batch in in_batches(self._topic.name, partition, *map(Texts.of, columns))
+            for batch in pack(*map(Texts.of, columns))
         ]
 
 

@@ -1,5 +1,7 @@
 """Where counting resumes, or why it cannot."""
 
+import logging
+
 from kafka import KafkaAdminClient
 from msgspec import structs
 
@@ -10,13 +12,16 @@ from worker.kafka.group.ownership import is_marked
 from worker.kafka.group.survey import GroupTopics
 from worker.shards.ledger import START_AGAIN, Ledger
 
+log = logging.getLogger(__name__)
+
 
 def replaced_topic_id(ledger: Ledger, monitor: Monitor, group_topics: GroupTopics) -> str | None:
     """The id of the deleted input topic, where the operator chose to go on with its successor."""
     stored, now = ledger.identity, group_topics.identity
-    if stored is not None and stored.topic_id != now.topic_id in monitor.gaps.topic_ids:
-        return stored.topic_id
-    return None
+    if stored is None or now.topic_id not in monitor.gaps.topic_ids:
+        return None
+    is_replaced = stored.with_ids_of(now).topic_id != now.topic_id
+    return stored.topic_id if is_replaced else None
 
 
 def require_same_meaning(ledger: Ledger, monitor: Monitor, group_topics: GroupTopics) -> None:
@@ -49,10 +54,11 @@ def resume_offsets(
     """
     partitions = [group_topics.source.partitions[number] for number in numbers]
     oldest, ends = topics.oldest_offsets(admin, partitions), topics.ends(admin, partitions)
+    is_same_input = group_topics.identity.is_same_as(ledger.identity)
     offsets, unaccepted = {}, []
     for partition in partitions:
         number, first_kept = partition.partition, oldest[partition]
-        expected = ledger.next_offset(number) if ledger.identity == group_topics.identity else None
+        expected = ledger.next_offset(number) if is_same_input else None
         if expected is None:
             expected = first_kept
         if expected > ends[partition]:
@@ -61,9 +67,11 @@ def resume_offsets(
                 f"counted up to {expected}: a broker has lost records; {START_AGAIN}"
             )
         if expected < first_kept:
-            gaps = monitor.gaps.of_partition(number)
-            if not any(first <= expected and first_kept - 1 <= last for first, last in gaps):
-                unaccepted.append((number, expected, first_kept - 1))
+            gap = number, expected, first_kept - 1
+            if monitor.gaps.covers(*gap):
+                log.warning("partition %d: going on without offsets %d to %d, now deleted", *gap)
+            else:
+                unaccepted.append(gap)
         offsets[number] = expected, max(expected, first_kept)
     if unaccepted:
         lost = sum(last - first + 1 for _, first, last in unaccepted)
