@@ -67,7 +67,7 @@ def jobs_of(row: Row, records: int) -> dict[str, Callable[[], object]]:
         lines = [b"\n".join(values.to_list()) for values in columns]
         scanner = FieldReader(["outcome", "region"], True, None)
         decoder = msgspec.json.Decoder(Observation)
-        jobs["scanner"] = lambda: sum(len(scanner.read(values)) for values in columns)
+        jobs["scanner"] = lambda: sum(len(scanner.read(values).verdicts) for values in columns)
         jobs["msgspec"] = lambda: sum(len(decoder.decode_lines(text)) for text in lines)
     return jobs
 

@@ -124,3 +124,10 @@ def test_counts_that_would_overflow_stop_the_work(monkeypatch):
     add(reader, [{"p": 0, "t": 10**11}] * 10)
     with pytest.raises(ThetaError, match="add up to more"):
         add(reader, [{"p": 0, "t": 1}])
+
+
+def test_a_kafka_timestamp_in_another_unit_is_read_in_that_unit():
+    reader, time_s = RecordReader(InputSettings()), 1_750_000_000
+    tallied = add(reader, ["1"] * 4, times_ms=[time_s * 1000**power for power in range(4)])
+    assert by_tick(reader.tallier.take()) == {("all", time_s * 1000, 1): 4}
+    assert (tallied.times_ms.tolist(), tallied.newest_ms) == ([time_s * 1000] * 4, time_s * 1000)

@@ -117,3 +117,10 @@ def test_advice_lists_the_schemas_fields():
     reader = RecordReader(InputSettings(outcome="result"), KnownSchemas(schema))
     line = reader.advice(avro(schema, {"id": 1, "test": None}), Reason.MISSING_OUTCOME)
     assert "the fields are id, test.result: try --outcome test.result" in line
+
+
+@pytest.mark.parametrize(("name", "per_s"), [("", 10**3), ("Micro", 10**6), ("Nano", 10**9)])
+def test_debeziums_timestamps_have_no_zone_and_so_take_the_option(name, per_s):
+    kind = {"type": "long", "connect.name": f"io.debezium.time.{name}Timestamp"}
+    tallies = tallies_of(kind, [1_700_000_000 * per_s], time="x", timezone="+02:00")
+    assert by_tick(tallies) == {("all", (1_700_000_000 - 7200) * 1000, 1): 1}

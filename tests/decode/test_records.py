@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.making import KnownSchemas, avro, encoded, read_each
 from worker.config.input_settings import InputSettings
-from worker.count.reasons import MAX_DEPTH, MAX_RECORD_BYTES, Reason
+from worker.count.reasons import MAX_DEPTH, MAX_INPUT_BYTES, Reason
 from worker.decode.records import RecordReader
 
 CONNECT = {"schema": {"type": "struct", "fields": [{"field": "ok"}]}, "payload": {"ok": True}}
@@ -43,7 +43,7 @@ def test_records_past_the_limits_are_rejected_and_those_at_them_are_not():
     def nested(depth):
         return '{"outcome":1,"x":' + "[" * (depth - 1) + "]" * (depth - 1) + "}"
 
-    large = '{"outcome":1}'.ljust(MAX_RECORD_BYTES)
+    large = '{"outcome":1}'.ljust(MAX_INPUT_BYTES)
     values = [nested(MAX_DEPTH), nested(MAX_DEPTH + 1), nested(100_000), large, large + " "]
     assert read_each(values) == [1, "too_deep", "too_deep", 1, "too_large"]
 

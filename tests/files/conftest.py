@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 from dataclasses import dataclass
 
 import pytest
@@ -82,3 +84,17 @@ def small_parts(monkeypatch):
         "spool.MARK_ROWS": 8,
     }.items():
         monkeypatch.setattr(f"worker.files.{name}", size)
+
+
+@pytest.fixture(scope="session")
+def advised():
+    """The options that a message advises, each with its value, as a shell would pass them."""
+
+    def options_in(message, option):
+        values = re.findall(
+            rf"(?:try|give|add|or|kinds:|(?<==\w)) {option} ('[^']*'|[^\s,;]+)", message
+        )
+        assert values, message
+        return [(option, *shlex.split(value)) for value in values]
+
+    return options_in

@@ -175,7 +175,7 @@ def test_a_row_dated_in_the_future_counts_but_does_not_move_the_clock(analyze):
     ran = analyze(content, "--time", "at", "--every", "1y")
     estimate = ran.estimates["all"]
     assert (estimate["n1"], estimate["time"]) == (1, "2024-03-02T00:00:00Z")
-    assert (estimate["windows"]["1h"]["n1"], estimate["windows"]["1h"]["n0"]) == (0, 1)
+    assert (estimate["windows"]["1d"]["n1"], estimate["windows"]["1d"]["n0"]) == (0, 1)
     assert "dated in the future: 1;" in ran.stderr
 
 
@@ -238,10 +238,10 @@ def test_the_report_charts_every_observation_of_the_streams_it_picks(
 
     charted, render = {}, report.render_report
 
-    def watch(title, estimates, alerts, history_of, *rest):
+    def watch(title, estimates, alerts, history_of, *rest, **named):
         history = history_of(np.array([2, 0]))
         charted.update(zip([estimates.names[2], "all"], history.counts, strict=True))
-        return render(title, estimates, alerts, history_of, *rest)
+        return render(title, estimates, alerts, history_of, *rest, **named)
 
     monkeypatch.setattr(report, "render_report", watch)
     path = tmp_path / "report.html"
@@ -251,3 +251,46 @@ def test_the_report_charts_every_observation_of_the_streams_it_picks(
         assert 100 <= len(counts) <= 701
     assert len(charted) == 2
     assert "site=b" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("times", "window"),
+    [
+        ([f"2024-03-01T{hour:02}:00" for hour in range(24)], "1h"),
+        ([f"2024-03-{day:02}" for day in range(1, 29) if day % 7 > 1], "1d"),
+        ([f"2024-W{week:02}" for week in range(1, 30)], "1w"),
+        ([f"2023-{month:02}" for month in range(1, 8)], "1mo"),
+        ([f"{year}-01-01" for year in range(2010, 2021)], "1y"),
+    ],
+)
+def test_the_default_window_holds_the_last_of_a_files_periods(analyze, run, times, window):
+    content = "at,p,n\n" + "".join(f"{at},{i % 3 + 1},50\n" for i, at in enumerate(times))
+    options = ("--time", "at", "--positives", "p", "--total", "n")
+    [(name, counts)] = analyze(content, *options).estimates["all"]["windows"].items()
+    assert (name, counts["n1"] + counts["n0"]) == (window, 50)
+    assert f"θ, last {window}" in run("analyze", content, *options).stdout
+    assert list(analyze(content, *options, "--window", "1h").estimates["all"]["windows"]) == ["1h"]
+
+
+def test_the_default_window_of_sparse_outcomes_holds_enough_of_them(analyze):
+    windows = analyze(as_csv(timed_rows(500, 1800)), "--time", "at").estimates["all"]["windows"]
+    assert list(windows) == ["1d"]
+
+
+def test_a_file_too_short_to_judge_is_said_to_be_learning(run):
+    table = run("analyze", "1\n0\n").stdout
+    assert ("Still learning all" in table, "No alerts" in table) == (True, False)
+
+
+def test_a_fixed_dispersion_widens_the_intervals_of_totals_and_periods(analyze, run):
+    """Four times the variance is what a quarter of the observations would have."""
+    options = ("--time", "at", "--positives", "p", "--total", "n", "--every", "1d", "--dispersion")
+    many, few = "at,p,n\n2024-03-01,80,400\n", "at,p,n\n2024-03-01,20,100\n"
+    [widened], [textbook] = (
+        analyze(content, *options, dispersion).of_type("period")
+        for content, dispersion in ((many, 4), (few, 1))
+    )
+    assert widened["interval"] == pytest.approx(textbook["interval"])
+    table = run("analyze", many, *options, 4).stdout
+    assert table.count("{:.4f} to {:.4f}".format(*textbook["interval"])) == 2
+    assert "dispersion up to 4.0" in table

@@ -59,7 +59,7 @@ def test_a_100_mb_line_and_deep_nesting_are_rejected_between_good_rows(capped):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_long_lines_keep_their_neighbours_wherever_a_piece_ends(analyze, monkeypatch, line_end):
     monkeypatch.setattr(source, "PIECE_SIZE", 64)
-    monkeypatch.setattr("worker.files.read.text.MAX_RECORD_BYTES", 100)
+    monkeypatch.setattr("worker.files.read.text.MAX_INPUT_BYTES", 100)
     long_rows = ["x" * (size % 2) + "é" * (size // 2) + ",1" for size in range(120, 400)]
     content = line_end.join(["id,outcome", *["a,0"] * 5, *(f"{r}{line_end}b,0" for r in long_rows)])
     ran = analyze(content)

@@ -1,5 +1,9 @@
 """Outcomes, counts and times, as they stand in files."""
 
+import json
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
 import pytest
 
 
@@ -27,7 +31,6 @@ def test_where_picks_the_rows_that_count(analyze):
     content = "Kind,outcome\nsample,1\ncontrol,1\ncontrol,junk\nsample,0\n"
     ran = analyze(content, "--where", "kind=sample")
     assert (ran.counts, ran.summary["skipped"], ran.stderr) == ({"all": (1, 1)}, 2, "")
-    assert "every row was skipped" in analyze(content, "--where", "kind=smaple").stderr
 
 
 def test_counts_that_cannot_be_are_rejected_each_with_its_reason(analyze):
@@ -67,3 +70,119 @@ def test_times_are_read_in_their_usual_forms(analyze, time, options, expected):
 def test_day_and_month_are_not_told_apart_by_a_guess(analyze):
     content = "at,outcome\n03/04/2024,1\n25/04/2024,0\n"
     assert "--time-format" in analyze(content, "--time", "at").refusal
+
+
+COUNTS = ("--positives", "sick", "--total", "seen")
+
+
+@pytest.mark.parametrize("mark", [",", ".", " ", "\u202f", "'"])
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_thousands_are_read_where_the_column_tells(analyze, mark, separator):
+    rows = [(7, 850), (2_340, 15_000), (999, 1_204_500)]
+    cells = ([f'"{count:,}"'.replace(",", mark) for count in row] for row in rows)
+    content = "\n".join(map(separator.join, [["sick", "seen"], *cells]))
+    assert analyze(content, *COUNTS).counts == {"all": (3_346, 1_220_350 - 3_346)}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sick;seen\n3;12.000\n4;15.000\n",
+        "sick;seen\n1.250;900\n4;800\n",
+        "sick;seen\n1.250;9000\n2.5;800\n4;800\n",
+        "sick;seen\n4;1.250\n4;1,300\n4;800\n",
+        '{"sick": 4, "seen": 800}\n{"sick": 90, "seen": "1,300"}\n',
+    ],
+)
+def test_a_file_whose_separators_cannot_be_told_is_refused_whole(analyze, content):
+    assert "no thousands separator" in analyze(content, *COUNTS).refusal
+
+
+def test_a_suppressed_count_gets_no_advice_on_separators(analyze):
+    ran = analyze("sick,seen\n<3,20\n6,30\n", *COUNTS)
+    assert ("'<3' in 'sick' is not a count" in ran.stderr, "separator" in ran.stderr) == (
+        True,
+        False,
+    )
+
+
+def days_read(analyze, times, *options):
+    content = "at;outcome\n" + "".join(f"{time};1\n" for time in times)
+    ran = analyze(content, "--time", "at", "--every", "1d", *options)
+    return ran if ran.code else [period["start"][:10] for period in ran.of_type("period")]
+
+
+MAY_DAYS = ["2025-05-05", "2025-05-19", "2025-05-26"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "zone"), [(datetime(1, 1, 1), "Asia/Tokyo"), (datetime(1601, 1, 1), "UTC")]
+)
+def test_ticks_of_dotnet_and_of_windows_are_read(analyze, origin, zone):
+    """.NET's have no zone, and Windows' are in UTC."""
+    wall = datetime(2025, 5, 5, 14, 30, 5, 200_000)
+    ticks = (wall - origin) // timedelta(microseconds=1) * 10
+    ran = analyze(f"at,outcome\n{ticks},1\n", "--time", "at", "--timezone", "Asia/Tokyo")
+    assert datetime.fromisoformat(ran.estimates["all"]["time"]) == wall.replace(
+        tzinfo=ZoneInfo(zone)
+    )
+
+
+def test_nanoseconds_that_run_through_the_range_of_ticks_are_refused(analyze):
+    times = [int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**9 for year in (1989, 1990)]
+    assert "write them as dates" in days_read(analyze, times).refusal
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "expected"),
+    [
+        (["45782", "45796.75", "45803"], (), MAY_DAYS),
+        (["20213", "20227", "20234"], (), MAY_DAYS),
+        (["250505081500", "250519235959", "250526000000"], (), MAY_DAYS),
+        (["2505050815", "2505192359", "2505260000"], (), MAY_DAYS),
+        (["19.05.2025 08:15", "26.05.2025 09:00"], (), MAY_DAYS[1:]),
+        (["5 May 2025", "19 May 2025", "26 May 2025"], (), MAY_DAYS),
+        (["202519", "202521", "202522"], (), MAY_DAYS),
+        (["2025-02", "2025-19"], (), ["2025-01-06", "2025-05-05"]),
+        (["2025/02", "2025/19"], ("--time-format", "%Y/%m"), ["2025-01-06", "2025-05-05"]),
+        (["05/05/2025", "05/19/2025", "05/26/2025"], ("--time-format", "%d/%m/%Y"), MAY_DAYS),
+        (["2025-05-05", "2025-19-05", "2025-26-05"], (), MAY_DAYS),
+    ],
+)
+def test_times_that_could_be_misread_are_refused_and_the_advice_reads_them(
+    analyze, advised, times, options, expected
+):
+    first, *_ = advised(days_read(analyze, times, *options).refusal, "--time-format")
+    assert days_read(analyze, times, *first) == expected
+
+
+def test_digits_that_are_a_date_and_an_epoch_can_be_read_as_either(analyze, advised):
+    formats = advised(days_read(analyze, ["250505081500"]).refusal, "--time-format")
+    as_epoch = f"{datetime.fromtimestamp(250_505_081.5, UTC):%F}"
+    assert [days_read(analyze, ["250505081500"], *each) for each in formats] == [
+        ["2025-05-05"],
+        [as_epoch],
+    ]
+
+
+def test_a_week_that_its_year_lacks_is_rejected(analyze):
+    assert days_read(analyze, ["2020-53", "2021-53"], "--time-format", "%G-%V") == ["2020-12-28"]
+
+
+def test_debeziums_zoneless_times_in_json_take_the_zone_by_the_advised_format(analyze, advised):
+    column = {"field": "at", "type": "int64", "name": "io.debezium.time.MicroTimestamp"}
+    wall_us = int(datetime(2025, 5, 5, 14, tzinfo=UTC).timestamp()) * 10**6
+    row = {"at": wall_us, "ok": 1}
+    for record, prefix in [
+        ({"schema": {"type": "struct", "fields": [column]}, "payload": row}, "payload"),
+        ({"op": "c", "after": row}, "after"),
+    ]:
+        options = (f"--outcome={prefix}.ok", f"--time={prefix}.at", "--timezone=Europe/Berlin")
+        [option] = advised(analyze(json.dumps(record), *options).stderr, "--time-format")
+        ran = analyze(json.dumps(record), *options, *option)
+        assert (ran.estimates["all"]["time"], ran.stderr) == ("2025-05-05T12:00:00Z", "")
+
+
+def test_rows_that_where_leaves_out_say_nothing_of_the_rest(analyze):
+    content = "unit;sick;seen\npeople;4;800\nshare;0.5;1,250\npeople;9;1.200\n"
+    assert analyze(content, *COUNTS, "--where", "unit=people").counts == {"all": (13, 1987)}

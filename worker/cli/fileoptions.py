@@ -1,12 +1,10 @@
-"""What the commands that read a file share."""
+"""The options that the commands that read a file share."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
 from worker.cli.options import Command
-from worker.terminal import printable
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -25,8 +23,3 @@ def file_options(command: Command) -> Command:
         command = add(command)
     # fmt: on
     return command
-
-
-def tell(lines: Iterable[str]) -> None:
-    for line in lines:
-        click.echo(printable(line if line.startswith(" ") else f"theta: {line}"), err=True)

@@ -1,13 +1,14 @@
 """`theta send`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from worker.cli.fileoptions import file_options, tell
+from worker.cli.fileoptions import file_options
 from worker.cli.options import connection_options, option
-from worker.config.input_settings import InputSettings
+from worker.cli.printing import tell
 
 if TYPE_CHECKING:
     from worker.kafka.client.connection import Connection
@@ -38,22 +39,13 @@ def command(
 
     FILE is any that `theta analyze` reads; - is standard input.
     """
-    from worker.files.read.columns import listed
-    from worker.files.read.opening import check_outputs, open_rows
-    from worker.files.rejects import open_account
-    from worker.files.sending import convert, names_of, records
+    from worker.files.sending import send_table
     from worker.kafka.client.connection import require
     from worker.kafka.commands.send import send_all
 
-    connection = require(connection)
-    check_outputs(path, {"--rejects": rejects})
-    with open_rows(path, InputSettings(outcome=key), encoding, header) as file:
-        converted = convert(file, key)
-        with open_account(file, rejects) as account:
-            sent = send_all(connection, topic, records(converted, account), partitions)
-    tell(file.notes)
-    account.refuse_if_all_rejected()
-    fields = (
-        f", with the fields {listed(names_of(file.fields))}" if sent and not file.is_json else ""
+    send = partial(send_all, require(connection), topic, partitions=partitions)
+    sent = send_table(path, send, key=key, encoding=encoding, header=header, rejects=rejects)
+    fields = sent.fields and f", with the fields {sent.fields}"
+    tell(
+        [*sent.notes, f"sent {sent.records:,} record{'s' * (sent.records != 1)} to {topic}{fields}"]
     )
-    tell([*account.summary(), f"sent {sent:,} record{'s' * (sent != 1)} to {topic}{fields}"])

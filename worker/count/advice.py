@@ -1,26 +1,48 @@
 """One line on why records cannot be read, and which option would fix it."""
 
-import difflib
+import shlex
 from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 from worker.config.input_settings import KEY_FIELD, InputSettings
-from worker.count.reasons import MAX_COUNT, MAX_DEPTH, MAX_LABEL_BYTES, MAX_RECORD_BYTES, Reason
-from worker.count.tallier import fields_of
-from worker.count.values import count_of, label_of, text_of
+from worker.count.counts import ambiguous_mark, count_of
+from worker.count.field_names import fields_of, find_field, folded, no_such_field, shortened
+from worker.count.reasons import MAX_COUNT, MAX_DEPTH, MAX_INPUT_BYTES, MAX_LABEL_BYTES, Reason
+from worker.count.time_formats import formats_for, parse_time
+from worker.count.values import TOTAL_LABELS, is_document, is_row, label_of, text_of, unpadded
 from worker.terminal import printable
 
-Sample = Mapping[str, bytes | None]
 
-_MOST_FIELDS_SHOWN = 40
+class Sample(NamedTuple):
+    """One record."""
+
+    # By dotted path. None where its schema has the field, but its value is not known.
+    fields: Mapping[str, bytes | None]
+    # Its whole value, if it has no fields.
+    bare: bytes | None = None
+
+    def has(self, field: str) -> bool:
+        return bool(find_field(field, list(self.fields)))
+
+    def value(self, field: str) -> bytes | None:
+        names = list(self.fields)
+        found = find_field(field, names)
+        return self.fields[names[found[0]]] if found else None
+
+    def shown(self, field: str) -> str:
+        return f"{shortened(text_of(self.value(field) or b''))!r} in {field!r}"
+
+
+_AS_OBJECTS = "write each record as one JSON object"
 _NO_FIELD_AT_FAULT = {
     Reason.TOMBSTONE: "the records have no value: they are tombstones",
     Reason.IGNORED: "the outcomes are ones that --ignore passes over",
-    Reason.TOO_LARGE: f"a record is larger than the limit of {MAX_RECORD_BYTES >> 20} MB",
+    Reason.TOO_LARGE: f"a record is larger than the limit of {MAX_INPUT_BYTES >> 20} MB",
     Reason.TOO_DEEP: f"a record is nested deeper than the limit of {MAX_DEPTH} levels",
     Reason.MALFORMED_JSON: "a record is not valid JSON: each must hold one whole object",
     Reason.MALFORMED_AVRO: "a record does not fit the Avro schema that it names: "
     "check that --schema-registry is the one its producer used",
-    Reason.NOT_AN_OBJECT: "a record is a bare value or a list, so it has no fields: "
+    Reason.NOT_AN_OBJECT: "a record is a bare value, so it has no fields: "
     "bare values are read without --outcome, --positives, --time and --where",
     Reason.NEEDS_REGISTRY: "the records are in the Schema Registry wire format: "
     "give --schema-registry URL",
@@ -28,12 +50,14 @@ _NO_FIELD_AT_FAULT = {
     "check that --schema-registry is the one its producer used",
     Reason.UNSUPPORTED_SCHEMA: "a record's schema is Protobuf, invalid or too large: "
     "Avro and JSON schemas can be read",
+    Reason.SCHEMA_IN_HEADER: "a record names its schema in a header, which is not read: "
+    "have its producer put the schema id before the value, as in Confluent's wire format",
     Reason.REPEATED_FIELD: "a record has one of the named fields twice",
     Reason.NESTED_VALUE: "a named field holds an object or a list",
 }
 _COUNT_FAULTS = {
     Reason.MISSING_COUNT: "is empty",
-    Reason.UNREADABLE_COUNT: "is not a count: write plain digits, with no thousands separator",
+    Reason.UNREADABLE_COUNT: "is not a count",
     Reason.NEGATIVE_COUNT: "is negative",
     Reason.FRACTIONAL_COUNT: "is not a whole number: name counts, not shares",
     Reason.COUNT_TOO_LARGE: f"is above the limit of {MAX_COUNT:,} for one record",
@@ -41,101 +65,151 @@ _COUNT_FAULTS = {
 
 
 def advice(input_settings: InputSettings, reason: Reason, sample: Sample) -> str:
-    """`sample` has all the fields of a record that got `reason`, nested ones by dotted path."""
-    return printable(_advice(input_settings, reason, sample))
+    """`sample` is a record that got `reason`."""
+    return printable(
+        _on_form(input_settings, reason, sample)
+        or _on_absent_field(input_settings, reason, sample)
+        or _on_value(input_settings, reason, sample)
+        or _NO_FIELD_AT_FAULT[reason]
+    )
 
 
-def _advice(input_settings: InputSettings, reason: Reason, sample: Sample) -> str:
-    record = {_loose(name): value or b"" for name, value in sample.items()}
-    record |= {name: value or b"" for name, value in sample.items()}
-    first = fields_of(input_settings)[0]
+def absent_field_advice(option: str, field: str, sample: Sample, ending: str = "") -> str:
+    """Why a record lacks a field. `ending` follows the field in the option."""
+    if field == KEY_FIELD:
+        return f"{option} names @key, but the record has no key"
+    steps = field.split(".")
+    for parent in (".".join(steps[:count]) for count in range(len(steps) - 1, 0, -1)):
+        value = sample.value(parent)
+        # A schema names the fields in an object even where the object is null.
+        if value == b"" or sample.has(field):
+            is_delete = parent.rpartition(".")[2] == "after"
+            return f"{parent!r} is null, so there is no {field!r}" + (
+                "; that is a change feed's delete, and what was counted cannot be taken back"
+                if is_delete
+                else ""
+            )
+        if value is not None and value.startswith(b"["):
+            return f"{parent!r} holds a list, which dots do not reach into: {_AS_OBJECTS}"
+        if value is not None and is_document(value):
+            return f"{parent!r} holds JSON inside a string, which is not read: make it an object"
+    if sample.has(field):
+        return f"a record has no value for {field!r}"
+    return no_such_field(option, field, list(sample.fields), ending)
 
-    def value(field: str) -> bytes:
-        return record.get(field, record.get(_loose(field), b""))
 
-    def shown(field: str) -> str:
-        return f"{_short(text_of(value(field)))!r}" + (f" in {field!r}" if field else "")
+def _on_form(input_settings: InputSettings, reason: Reason, sample: Sample) -> str | None:
+    """No option reads a record that is inside a value, so none is advised."""
+    if reason not in (Reason.NOT_AN_OBJECT, Reason.UNKNOWN_OUTCOME):
+        return None
+    if sample.bare is None:
+        outcome = fields_of(input_settings)[0]
+        if is_document(sample.value(outcome) or b""):
+            return f"{outcome!r} holds JSON inside a string, which is not read: make it an object"
+        return None
+    shown = repr(shortened(text_of(sample.bare)))
+    if sample.bare.lstrip().startswith(b"["):
+        return f"{shown} is a list, which is not read: {_AS_OBJECTS}"
+    if is_document(sample.bare):
+        return f"{shown} is JSON inside a string, as if encoded twice: {_AS_OBJECTS}"
+    if is_row(sample.bare):
+        return f"{shown} is a whole row, which is not split into fields: {_AS_OBJECTS}"
+    return None
 
-    def find(fields: Iterable[str], is_at_fault: Callable[[bytes], bool]) -> str:
-        return next((field for field in fields if is_at_fault(value(field))), first)
 
-    counts = {"--positives": input_settings.positives or "", "--total": input_settings.total or ""}
-    named = {
-        Reason.MISSING_OUTCOME: [("--outcome", first)],
-        Reason.MISSING_COUNT: list(counts.items()),
-        Reason.MISSING_TIME: [("--time", input_settings.time or "")],
-        Reason.NO_WHERE_FIELD: [("--where", field) for field, _ in input_settings.where],
+def _on_absent_field(input_settings: InputSettings, reason: Reason, sample: Sample) -> str | None:
+    named: dict[Reason, list[tuple[str, str | None, str]]] = {
+        Reason.MISSING_OUTCOME: [("--outcome", fields_of(input_settings)[0], "")],
+        Reason.MISSING_COUNT: [
+            ("--positives", input_settings.positives, ""),
+            ("--total", input_settings.total, ""),
+        ],
+        Reason.MISSING_TIME: [("--time", input_settings.time, "")],
+        Reason.NO_WHERE_FIELD: [
+            ("--where", field, f"={value}") for field, value in input_settings.where
+        ],
     }
-    for option, field in named.get(reason, ()):
-        if field == KEY_FIELD:
-            return f"{option} names @key, but the record has no key"
-        if _loose(field) not in record:
-            return _no_such_field(option, field, list(sample))
+    for option, field, ending in named.get(reason, ()):
+        if field and sample.value(field) is None:
+            return absent_field_advice(option, field, sample, ending)
     if reason is Reason.NESTED_VALUE:
         for field in fields_of(input_settings):
-            if inner := [name for name in sample if _loose(name).startswith(f"{_loose(field)}.")]:
+            inner = [name for name in sample.fields if folded(name).startswith(f"{folded(field)}.")]
+            if inner:
                 return f"{field!r} holds an object: name a field in it, such as {inner[0]!r}"
+    return None
+
+
+def _on_value(input_settings: InputSettings, reason: Reason, sample: Sample) -> str | None:
+    first = fields_of(input_settings)[0]
+
+    def find(fields: Iterable[str | None], is_at_fault: Callable[[bytes], bool]) -> str | None:
+        return next((f for f in fields if f and is_at_fault(sample.value(f) or b"")), None)
+
     if reason in _COUNT_FAULTS:
-        field = find(counts.values(), lambda text: count_of(text) is reason)
-        return f"{shown(field)} {_COUNT_FAULTS[reason]}"
-    outcome, time = shown(first), shown(input_settings.time or "")
+        counts = input_settings.positives, input_settings.total
+        field = find(counts, lambda value: count_of(value) is reason) or first
+        has_separator = ambiguous_mark(sample.value(field) or b"")
+        fix = ": write plain digits, with no thousands separator" if has_separator else ""
+        return f"{sample.shown(field)} {_COUNT_FAULTS[reason]}{fix}"
     match reason:
         case Reason.UNKNOWN_OUTCOME:
             return (
-                f"{outcome} is neither 1 nor 0: say what it means with --one and --zero, "
-                "or skip it with --ignore"
+                f"{sample.shown(first)} is neither 1 nor 0: say what it means with --one and "
+                "--zero, or skip it with --ignore"
             )
         case Reason.UNREADABLE_OUTCOME:
-            return f"{outcome} is not UTF-8 text or a number in one of Java's serialised forms"
+            return (
+                f"{sample.shown(first)} is not UTF-8 text or a number in one of Java's "
+                "serialised forms"
+            )
         case Reason.EMPTY_OUTCOME | Reason.MISSING_OUTCOME:
             return f"{first!r} is empty or null: give '' to --one, --zero or --ignore"
         case Reason.POSITIVES_ABOVE_TOTAL:
-            total = shown(counts["--total"])
-            return f"{outcome} is more than {total}: are --positives and --total swapped?"
+            return (
+                f"{sample.shown(first)} is more than {sample.shown(input_settings.total or '')}: "
+                "are --positives and --total swapped?"
+            )
         case Reason.MISSING_TIME:
             return (
                 f"{input_settings.time!r} is empty or null: "
                 "give --time a field that every record has"
             )
-        case Reason.AMBIGUOUS_DATE:
-            return (
-                f"{time} could have the day or the month first: "
-                "say which with --time-format, such as %d/%m/%Y or %m/%d/%Y"
-            )
-        case Reason.UNREADABLE_TIME if input_settings.time_format:
-            return f"{time} does not fit --time-format {input_settings.time_format!r}"
-        case Reason.UNREADABLE_TIME:
-            return (
-                f"{time} is not an RFC 3339 time, a date, an ISO week or an epoch: "
-                "give --time-format, such as '%d %b %Y', or %s for seconds from 0"
-            )
+        case Reason.AMBIGUOUS_DATE | Reason.UNREADABLE_TIME:
+            return _on_time(input_settings, reason, sample)
         case Reason.LABEL_TOO_LONG:
-            field = find(input_settings.by, lambda text: label_of(text) is reason)
-            field = field if field in input_settings.by else KEY_FIELD
+            field = find(input_settings.by, lambda value: label_of(value) is reason) or KEY_FIELD
             return f"a label in {field!r} is over {MAX_LABEL_BYTES} bytes: give --by another field"
-        case Reason.FILTERED | Reason.NO_WHERE_FIELD:
-            found = ", ".join(
-                shown(field) for field in dict(input_settings.where) if field != KEY_FIELD
+        case Reason.TOTALS_ROW:
+            label = find(input_settings.by, lambda value: folded(text_of(value)) in TOTAL_LABELS)
+            return (
+                f"{sample.shown(label) if label else 'its label'} marks a total, which would "
+                "count the other rows twice; it counts only where --where names it"
             )
+        case Reason.FILTERED | Reason.NO_WHERE_FIELD:
+            fields = [field for field in dict(input_settings.where) if field != KEY_FIELD]
+            found = ", ".join(map(sample.shown, fields))
             return "the records do not match --where" + (found and f": one has {found}")
-    return _NO_FIELD_AT_FAULT[reason]
+    return None
 
 
-def _no_such_field(option: str, field: str, names: list[str]) -> str:
-    listed = ", ".join(map(_short, names[:_MOST_FIELDS_SHOWN])) or "none"
-    if len(names) > _MOST_FIELDS_SHOWN:
-        listed += f" and {len(names) - _MOST_FIELDS_SHOWN} more"
-    close = [name for name in names if _loose(name).endswith(f".{_loose(field)}")]
-    # A change feed has each field before and after the change, and the later one is the news.
-    close.sort(key=lambda name: "before." in name)
-    close = close or difflib.get_close_matches(field, [_short(name) for name in names[:1000]], 1)
-    fix = f"try {option} {close[0]}" if close else f"give one of them to {option}"
-    return f"there is no field {field!r}; the fields are {listed}: {fix}"
-
-
-def _loose(name: str) -> str:
-    return name.strip().lower()
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:59]}…"
+def _on_time(input_settings: InputSettings, reason: Reason, sample: Sample) -> str:
+    field = input_settings.time or ""
+    text = unpadded(text_of(sample.value(field) or b""))
+    if input_settings.time_format:
+        fault = f"does not fit --time-format {input_settings.time_format!r}"
+    elif reason is Reason.AMBIGUOUS_DATE:
+        fault = "is not read by a guess"
+    else:
+        fault = "is not an RFC 3339 time, a date, an ISO week or an epoch"
+    readings = [
+        f"--time-format {shlex.quote(each)} for {parse_time(text, each):%Y-%m-%d}"
+        for each in formats_for(text)
+    ]
+    if readings:
+        fix = f"give {', or '.join(readings)}"
+    elif text.replace(".", "", 1).isdecimal():
+        fix = "give --time-format epoch-days if it counts days, or %s if it counts seconds"
+    else:
+        fix = "give its strptime format to --time-format"
+    return f"{sample.shown(field)} {fault}: {fix}"

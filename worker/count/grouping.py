@@ -1,19 +1,19 @@
 """Which stream each record belongs to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from worker.count.reasons import Reason, Verdicts
 from worker.count.text_cache import as_texts
-from worker.count.values import label_of
+from worker.count.values import TOTAL_LABELS, label_of, plain
 from worker.engine.stream_names import label_name, stream_name
 from worker.engine.tallies import ALL
 from worker.errors import UsageError
 from worker.kernels.arrays import Int32s
 from worker.kernels.byte_access import index, item
 from worker.kernels.jit import kernel
-from worker.kernels.texts import NESTED, REPEATED, Texts, TextTable, grown
+from worker.kernels.texts import MISSING, NESTED, REPEATED, Texts, TextTable, grown
 
 # Over twice the default limit on streams, so that those never have to be named again.
 _MOST_STREAMS = 450_000
@@ -24,10 +24,11 @@ _NO_LABEL = {NESTED: Reason.NESTED_VALUE, REPEATED: Reason.REPEATED_FIELD}
 class Grouping:
     """Numbers streams from 1; 0 is `all`. It only grows: replace it once it `is_full`."""
 
-    def __init__(self, fields: Sequence[str]) -> None:
+    def __init__(self, fields: Sequence[str], with_totals: Collection[str] = ()) -> None:
+        """In the fields `with_totals`, a label such as `Total` marks a sum of other records."""
         if len({label_name(field) for field in fields}) < len(fields):
             raise UsageError("--by cannot have both @key and key: both are labelled 'key'")
-        self._fields = fields
+        self._fields, self._with_totals = fields, with_totals
         self.names = TextTable()
         self.names.intern(Texts.of([ALL]))
         self._labels = [TextTable() for _ in fields]
@@ -40,6 +41,14 @@ class Grouping:
     def is_full(self) -> bool:
         held_bytes = sum(table.text_bytes for table in (self.names, *self._labels))
         return len(self._combinations) > _MOST_STREAMS or held_bytes > _MOST_BYTES
+
+    def absent_fields(self) -> list[str]:
+        """Those that every record so far has lacked. A null is no lack."""
+        return [
+            field
+            for field, labels in zip(self._fields, self._labels, strict=True)
+            if len(labels) == 1 and labels.texts().lengths[0] == MISSING
+        ]
 
     def streams(self, columns: Mapping[str, Texts], verdicts: Verdicts) -> Int32s:
         known = len(self._combinations)
@@ -57,7 +66,11 @@ class Grouping:
             ids = combinations.packed().data.view(np.int32).reshape(-1, len(self._fields))
             columns = [table.texts().take(ids[:, i]) for i, table in enumerate(self._labels)]
         names, reasons = [], np.zeros(combinations.size, np.int32)
-        for i, labels in enumerate(zip(*map(_labels, columns), strict=True)):
+        labels_by_field = [
+            _labels(texts, field in self._with_totals)
+            for field, texts in zip(self._fields, columns, strict=True)
+        ]
+        for i, labels in enumerate(zip(*labels_by_field, strict=True)):
             readable = [label for label in labels if not isinstance(label, Reason)]
             if len(readable) == len(labels):
                 names.append(stream_name(self._fields, readable).encode())
@@ -68,9 +81,15 @@ class Grouping:
         self._streams[new] = self.names.intern(Texts.of(names)) - reasons
 
 
-def _labels(texts: Texts) -> list[str | Reason | None]:
+def _labels(texts: Texts, has_totals: bool) -> list[str | Reason | None]:
     pairs = zip(texts.to_list(), texts.lengths.tolist(), strict=True)
-    return [_NO_LABEL.get(length) or label_of(text) for text, length in pairs]
+    labels = [_NO_LABEL.get(length) or label_of(text) for text, length in pairs]
+    if not has_totals:
+        return labels
+    return [
+        Reason.TOTALS_ROW if isinstance(label, str) and plain(label) in TOTAL_LABELS else label
+        for label in labels
+    ]
 
 
 @kernel()

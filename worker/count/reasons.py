@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 Verdicts = NDArray[np.uint8]
 
-MAX_RECORD_BYTES = 16 << 20
+# Of one record's value, or one row of a file.
+MAX_INPUT_BYTES = 16 << 20
 MAX_DEPTH = 128
 MAX_LABEL_BYTES = 1024
 MAX_COUNT = 10**11
@@ -31,6 +32,7 @@ class Reason(IntEnum):
     NEEDS_REGISTRY = auto()
     UNKNOWN_SCHEMA = auto()
     UNSUPPORTED_SCHEMA = auto()
+    SCHEMA_IN_HEADER = auto()
     NESTED_VALUE = auto()
     REPEATED_FIELD = auto()
     MISSING_OUTCOME = auto()
@@ -47,6 +49,7 @@ class Reason(IntEnum):
     UNREADABLE_TIME = auto()
     AMBIGUOUS_DATE = auto()
     LABEL_TOO_LONG = auto()
+    TOTALS_ROW = auto()
 
     @property
     def label(self) -> str:

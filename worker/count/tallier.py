@@ -4,7 +4,7 @@ A record's verdict is the first reason found, in this order: --where, the outcom
 time, the labels. So a record that is skipped need not be readable in its other fields.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,26 +12,32 @@ import numpy as np
 from worker.config.durations import MINUTE_MS
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import TICK_MS
+from worker.count.checks.doubt import Doubt
+from worker.count.checks.series import Series
+from worker.count.counts import CountColumn, separator_doubts
+from worker.count.field_names import fields_of
 from worker.count.grouping import Grouping
 from worker.count.reasons import Reason, Verdicts
-from worker.count.text_cache import TextCache
+from worker.count.text_cache import TextCache, undecided
 from worker.count.time_kernels import END_MS, FIRST_MS
 from worker.count.times import Times
-from worker.count.values import Condition, Outcomes, count_of
+from worker.count.values import TOTAL_LABELS, Condition, Outcomes, plain
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, no_rows
 from worker.errors import ThetaError, UsageError
-from worker.kernels.arrays import Int32s, Ints
+from worker.kernels.arrays import Bools, Int32s, Ints
 from worker.kernels.byte_access import index, inlined, item, read_only
 from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts, TextTable, grown
 
-DEFAULT_OUTCOME = "outcome"
 MAX_FIELDS = 60
 # Clocks differ: a time this little ahead of ours is the present, not the future.
 CLOCK_SKEW_MS = MINUTE_MS
 
 _MAX_OBSERVATIONS = 2**62
 _RECENT_ROWS = 1 << 18
+# Kafka's timestamps are milliseconds, but a producer can put anything there. From 2001 to 2100,
+# each other unit gives numbers that no real time in milliseconds has.
+_FIRST_S, _END_S = 10**9, 4_102_444_800
 _NO_TOTALS, _NO_STREAMS = np.empty(0, np.int64), np.empty(0, np.int32)
 
 
@@ -44,40 +50,50 @@ class Tallied(NamedTuple):
     times_ms: Ints
 
 
-def fields_of(input_settings: InputSettings) -> tuple[str, ...]:
-    """The fields that are read, each once. The outcome, or the positives, comes first."""
-    first = input_settings.positives or input_settings.outcome or DEFAULT_OUTCOME
-    fields = (
-        first,
-        input_settings.total,
-        input_settings.time,
-        *input_settings.by,
-        *dict(input_settings.where),
-    )
-    return tuple(dict.fromkeys(field for field in fields if field is not None))
-
-
 class Tallier:
     """For one thread at a time."""
 
-    def __init__(self, input_settings: InputSettings, tick_ms: int = TICK_MS) -> None:
+    def __init__(
+        self,
+        input_settings: InputSettings,
+        tick_ms: int = TICK_MS,
+        table_separator: str | None = None,
+    ) -> None:
+        """Any `tick_ms` but the default is for times that are row numbers.
+
+        With the separator of a text table, counts such as `1,200` are read as thousands, and
+        `doubts` says if the columns did not bear that out.
+        """
         self.fields = fields_of(input_settings)
         if len(self.fields) > MAX_FIELDS:
             raise UsageError(f"the options name more than the limit of {MAX_FIELDS} fields")
         if input_settings.total is not None and input_settings.total == input_settings.positives:
             raise UsageError("--positives and --total name the same field")
         self._input_settings, self._tick_ms = input_settings, tick_ms
+        self._table_separator = table_separator
         self._conditions = {
-            field: TextCache(
-                Condition(value for name, value in input_settings.where if name == field).meaning,
-                Reason.NO_WHERE_FIELD,
-            )
+            field: Condition(value for name, value in input_settings.where if name == field)
             for field in dict(input_settings.where)
         }
-        self._outcomes = TextCache(Outcomes(input_settings).meaning, Reason.MISSING_OUTCOME)
-        self._counts = TextCache(count_of, Reason.MISSING_COUNT)
+        self._filters = {
+            field: TextCache(condition.meaning, Reason.NO_WHERE_FIELD)
+            for field, condition in self._conditions.items()
+        }
+        self._outcomes = Outcomes(input_settings)
+        self._ones = TextCache(self._outcomes.meaning, Reason.MISSING_OUTCOME)
+        self._bare_rows = TextCache(self._outcomes.bare_meaning, 0)
+        self._count_columns = [
+            CountColumn(field, reads_thousands=table_separator is not None)
+            for field in (input_settings.positives, input_settings.total)
+            if field is not None
+        ]
+        self._counts = {
+            column.field: TextCache(column.meaning, Reason.MISSING_COUNT)
+            for column in self._count_columns
+        }
+        self._has_excess = False
         self._times = Times(input_settings.time_format, input_settings.timezone)
-        self._grouping = Grouping(input_settings.by)
+        self._new_grouping()
         self._observations = 0.0
         self._rows, self._row_count = no_rows(), 0
         # By a hash of stream and tick: the row that last had it. A wrong guess costs one more row.
@@ -95,10 +111,12 @@ class Tallier:
         times_ms: Ints,
         now_ms: int,
         verdicts: Verdicts | None = None,
+        is_bare: Bools | bool = False,
     ) -> Tallied:
         """Counts the records that have no reason in `verdicts` and get none here.
 
         `times_ms` serves where there is no --time; one that is no real time counts as `now_ms`.
+        `is_bare` tells where the outcome is a record's whole value, and not a field of it.
         """
         input_settings, size = self._input_settings, len(times_ms)
         verdicts = np.zeros(size, np.uint8) if verdicts is None else verdicts.astype(np.uint8)
@@ -106,20 +124,50 @@ class Tallier:
             raise ValueError("the columns differ in length")
         if self._grouping.is_full:
             self._earlier.append(self._take_rows())
-            self._grouping = Grouping(input_settings.by)
-        for field, condition in self._conditions.items():
-            condition.read(columns[field], verdicts)
-        ones, totals = self._read_counts(columns, verdicts)
+            self._new_grouping()
+        for field, matches in self._filters.items():
+            matches.read(columns[field], verdicts)
+        if self._counts:
+            ones, totals = self._read_counts(columns, verdicts)
+        else:
+            ones = self._read_outcomes(columns[self.fields[0]], verdicts, is_bare)
+            totals = _NO_TOTALS
         if input_settings.time is not None:
             times_ms = self._times.read(columns[input_settings.time], verdicts)
         streams = self._grouping.streams(columns, verdicts) if input_settings.by else _NO_STREAMS
         self._rows = grown(self._rows, self._row_count + 2 * size)
-        self._row_count, newest_ms = _tally(
-            verdicts, ones, totals, streams, read_only(times_ms, np.int64),
-            FIRST_MS if input_settings.time else 0, now_ms, self._tick_ms,
+        times_ms = read_only(times_ms, np.int64)
+        are_timestamps = input_settings.time is None and self._tick_ms == TICK_MS
+        first_ms = _END_S if are_timestamps else FIRST_MS
+        self._row_count, newest_ms, has_odd_times = _tally(
+            verdicts, ones, totals, streams, times_ms, first_ms, now_ms, self._tick_ms,
             self._recent, self._rows, self._row_count,
         )  # fmt: skip
+        if has_odd_times:
+            times_ms = times_ms.copy()
+            _mend_timestamps(times_ms, now_ms)
+        if self._counts and not self._series.is_full:
+            counted = verdicts == 0
+            streams = streams if input_settings.by else np.zeros(size, np.int32)
+            self._series.add(
+                streams[counted].astype(np.int64), times_ms[counted], ones[counted], totals[counted]
+            )
         return Tallied(verdicts, newest_ms, times_ms)
+
+    def doubts(self) -> Iterator[Doubt]:
+        """What the values so far say against the options."""
+        for field, condition in self._conditions.items():
+            yield from condition.seen.condition_doubts(field)
+        yield from self._outcomes.seen.outcome_doubts(self.fields[0], self._outcomes.has_star)
+        yield from separator_doubts(self._count_columns, self._table_separator, self._has_excess)
+        if self._input_settings.time is not None:
+            yield from self._times.doubts(self._input_settings.time)
+        if self._counts:
+            yield from self._series.doubts(self._grouping.names.texts())
+
+    def absent_fields(self) -> list[str]:
+        """The fields of --by that no record has had."""
+        return self._grouping.absent_fields()
 
     def take(self) -> Tallies:
         """All that was counted since the last take. `all` is name 0, and no name comes twice."""
@@ -131,6 +179,14 @@ class Tallier:
             part.rows[:, STREAM] = names.intern(part.names)[part.rows[:, STREAM]]
         return Tallies(names.texts(), np.concatenate([part.rows for part in parts]))
 
+    def _new_grouping(self) -> None:
+        """Only counts can be sums of other records. Totals that --where asks for are meant."""
+        input_settings = self._input_settings
+        asked_for = {field for field, value in input_settings.where if plain(value) in TOTAL_LABELS}
+        with_totals = set(input_settings.by) - asked_for if self._counts else set()
+        self._grouping = Grouping(input_settings.by, with_totals)
+        self._series = Series(is_timed=input_settings.time is not None)
+
     def _take_rows(self) -> Tallies:
         rows, self._row_count = self._rows[: self._row_count].copy(), 0
         names = self._grouping.names.texts()
@@ -141,12 +197,24 @@ class Tallier:
             names = names.take(np.flatnonzero(used)).packed()
         return Tallies(names, rows)
 
+    def _read_outcomes(self, texts: Texts, verdicts: Verdicts, is_bare: Bools | bool) -> Ints:
+        ones = self._ones.read(texts, verdicts)
+        if self._outcomes.has_taken_rows:
+            reasons = np.zeros_like(verdicts)
+            self._bare_rows.read(texts, reasons)
+            is_taken = (verdicts == 0) | (verdicts == Reason.IGNORED)
+            verdicts[is_taken & is_bare & (reasons != 0)] = Reason.UNKNOWN_OUTCOME
+        return ones
+
     def _read_counts(self, columns: Mapping[str, Texts], verdicts: Verdicts) -> tuple[Ints, Ints]:
-        if self._input_settings.total is None:
-            return self._outcomes.read(columns[self.fields[0]], verdicts), _NO_TOTALS
-        ones = self._counts.read(columns[self.fields[0]], verdicts)
-        totals = self._counts.read(columns[self._input_settings.total], verdicts)
-        verdicts[(ones > totals) & (verdicts == 0)] = Reason.POSITIVES_ABOVE_TOTAL
+        texts = [undecided(columns[field], verdicts) for field in self._counts]
+        ones, totals = (
+            cache.read(each, verdicts)
+            for cache, each in zip(self._counts.values(), texts, strict=True)
+        )
+        in_excess = (ones > totals) & (verdicts == 0)
+        if in_excess.any():
+            verdicts[in_excess], self._has_excess = Reason.POSITIVES_ABOVE_TOTAL, True
         self._observations += totals.sum(where=verdicts == 0, dtype=np.float64)
         if self._observations > _MAX_OBSERVATIONS:
             raise ThetaError(
@@ -173,13 +241,31 @@ def _add_row(
     return row_count + 1
 
 
+@inlined
+def _timestamp_ms(timestamp: int, now_ms: int) -> int:
+    for per_second in (1, 10**6, 10**9):
+        if _FIRST_S * per_second <= timestamp < _END_S * per_second:
+            return timestamp * 1000 if per_second == 1 else timestamp // (per_second // 1000)
+    return timestamp if 0 <= timestamp < END_MS else now_ms
+
+
+@kernel()
+def _mend_timestamps(timestamps: Ints, now_ms: int) -> None:
+    for i in range(len(timestamps)):
+        timestamps[i] = _timestamp_ms(timestamps[i], now_ms)
+
+
 @kernel()
 def _tally(
     verdicts: Verdicts, ones: Ints, totals: Ints, streams: Int32s, times_ms: Ints,
     first_ms: int, now_ms: int, tick_length_ms: int, recent: Int32s, rows: Rows, row_count: int,
-) -> tuple[int, int]:  # fmt: skip
-    """Empty `totals` are all 1. With empty `streams` there is only `all`."""
+) -> tuple[int, int, bool]:  # fmt: skip
+    """Empty `totals` are all 1. With empty `streams` there is only `all`.
+
+    Returns the new `row_count`, the newest time, and whether any time had to be mended.
+    """
     newest_ms = tick_ms = NEVER_MS
+    has_odd_times = False
     # What `all` has gathered since the tick last changed.
     all_ones = all_total = 0
     for i in range(len(verdicts)):
@@ -187,7 +273,8 @@ def _tally(
             continue
         time_ms = times_ms[i]
         if index(time_ms - first_ms) >= index(END_MS - first_ms):
-            time_ms = now_ms
+            time_ms = _timestamp_ms(time_ms, now_ms)
+            has_odd_times |= time_ms != times_ms[i]
         if time_ms - CLOCK_SKEW_MS <= now_ms:
             newest_ms = max(newest_ms, time_ms)
         if index(time_ms - tick_ms) >= index(tick_length_ms):
@@ -202,4 +289,4 @@ def _tally(
             row_count = _add_row(item(streams, i), tick_ms, n1, total - n1, recent, rows, row_count)
     if all_total:
         row_count = _add_row(0, tick_ms, all_ones, all_total - all_ones, recent, rows, row_count)
-    return row_count, min(newest_ms, now_ms)
+    return row_count, min(newest_ms, now_ms), has_odd_times

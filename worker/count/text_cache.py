@@ -55,6 +55,13 @@ class TextCache:
         self._reasons[new] = [meaning if type(meaning) is Reason else 0 for meaning in meanings]
 
 
+def undecided(texts: Texts, verdicts: Verdicts) -> Texts:
+    """Without the texts of records that have a verdict, which say nothing of those that count."""
+    if not verdicts.any():
+        return texts
+    return texts._replace(lengths=np.where(verdicts, np.int32(MISSING), texts.lengths))
+
+
 def as_texts(numbers: NDArray[Any]) -> Texts:
     """Each row's bytes as a text, so that numbers and tuples of them can be interned."""
     data = np.ascontiguousarray(numbers).reshape(-1).view(np.uint8)

@@ -9,14 +9,26 @@ from worker.kernels.jit import kernel
 
 # The years 1000 to 9998. Outside them lie only stand-ins for no time, such as 0001 and 9999.
 FIRST_MS, END_MS = -30_610_224_000_000, 253_370_764_800_000
-# What `read_stamps` made of a text: an instant, a time in no stated zone, or nothing.
-INSTANT, LOCAL, OTHER = range(3)
+# What `read_stamps` made of a text.
+(
+    # An instant, a time in no stated zone, or nothing.
+    INSTANT, LOCAL, OTHER,
+    # .NET's ticks, which have no zone, and Windows' file times. Both have 18 digits, as
+    # nanoseconds had until 2001.
+    TICKS, FILE_TIME, EARLY_NANOSECONDS,
+    # Seconds from 2030 on, which may be the digits of a date.
+    LATE_SECONDS,
+) = range(7)  # fmt: skip
 STAMP_BYTES = 24
 
 _DASH, _PLUS, _COLON, _DOT, _SPACE, _ZERO, _T, _U, _C, _Z = b"-+:. 0tucz"
 _LOWER = 0x20
 _MONTH_DAYS = np.array([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _NOT_DIGITS = -100_000
+# Ticks count from the year 1, and file times from 1601.
+_TICKS_AT_EPOCH_MS, _FILE_TIME_AT_EPOCH_MS = 62_135_596_800_000, 11_644_473_600_000
+_YEAR_2000_MS, _YEAR_2100_MS = 946_684_800_000, 4_102_444_800_000
+_LATE_SECONDS = 1_900_000_000
 _STAMP = np.frombuffer(b"0000-00-00T00:00:00.000Z", np.uint8)
 
 
@@ -105,6 +117,17 @@ def _calendar(data: Bytes, start: int, end: int) -> tuple[int, int]:
 
 
 @inlined
+def _eighteen_digits(data: Bytes, start: int, leading: int) -> tuple[int, int]:
+    """`leading` is the first 13 digits. A tick is 100 ns."""
+    ticks_ms = leading * 10 + byte_at(data, start + 13) - _ZERO
+    if 0 <= ticks_ms - _TICKS_AT_EPOCH_MS < _YEAR_2100_MS:
+        return ticks_ms - _TICKS_AT_EPOCH_MS, TICKS
+    if _YEAR_2000_MS <= ticks_ms - _FILE_TIME_AT_EPOCH_MS < _YEAR_2100_MS:
+        return ticks_ms - _FILE_TIME_AT_EPOCH_MS, FILE_TIME
+    return leading // 10, EARLY_NANOSECONDS
+
+
+@inlined
 def _epoch(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """The number of digits gives the unit. 12 and 14 may be calendar times, and are left."""
     at, leading = start, 0
@@ -117,8 +140,11 @@ def _epoch(data: Bytes, start: int, end: int) -> tuple[int, int]:
     if at < end or byte_at(data, start) == _ZERO:
         return 0, OTHER
     if digits == 9 or digits == 10:
-        return leading * SECOND_MS + thousandths, INSTANT
-    if digits == 15 or digits == 18:
+        kind = INSTANT if leading < _LATE_SECONDS else LATE_SECONDS
+        return leading * SECOND_MS + thousandths, kind
+    if digits == 18:
+        return _eighteen_digits(data, start, leading)
+    if digits == 15:
         return leading // 10, INSTANT
     return leading, INSTANT if digits == 13 or digits == 16 or digits == 19 else OTHER
 

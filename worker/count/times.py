@@ -1,28 +1,39 @@
 """Event times from text. Day and month are never told apart by a guess."""
 
 import re
+import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
-from worker.config.durations import MINUTE_MS, SECOND_MS
+from worker.config.durations import MINUTE_MS, SECOND_MS, YEAR_MS
+from worker.count import time_kernels as kernels
+from worker.count.checks.doubt import Doubt, Weight
 from worker.count.reasons import Reason, Verdicts
-from worker.count.text_cache import TextCache, as_texts
-from worker.count.time_kernels import END_MS, FIRST_MS, INSTANT, LOCAL, OTHER, read_stamps
+from worker.count.text_cache import TextCache, as_texts, undecided
+from worker.count.time_formats import (
+    EPOCH,
+    LOCAL_EPOCH,
+    checked_format,
+    fits,
+    formats_for,
+    parse_time,
+    with_day_and_month_swapped,
+)
+from worker.count.time_kernels import END_MS, FIRST_MS, LATE_SECONDS, LOCAL, OTHER, TICKS
 from worker.count.values import text_of, unpadded
 from worker.errors import UsageError
-from worker.kernels.arrays import Ints
+from worker.kernels.arrays import Bools, Bytes, Ints
 from worker.kernels.texts import Texts
 
-EPOCH_SECONDS = "%s"
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MS = timedelta(milliseconds=1)
 _MAX_TIME_BYTES = 200
 _WEEK = re.compile(r"(\d{4})-?W(\d\d?)(?:-?([1-7]))?", re.IGNORECASE)
 _MONTH = re.compile(r"(\d{4})-(\d\d)")
+_YEAR_AND_NUMBER = re.compile(r"\d{4}[-/.]\d")
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:[T ] ?(\d\d?)(:.*))?")
 _COMPACT = re.compile(
     r"((?:19|20|21)\d\d)(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?((?:\.\d+)?(?:Z|[+-]\d{4})?))?"
@@ -30,7 +41,6 @@ _COMPACT = re.compile(
 _YEAR_LAST = re.compile(r"\d\d?([-/.]) ?\d\d?\1 ?\d\d(\d\d)?\b.*")
 # As Java and Python write a double. A spreadsheet's 1.7E+12 has lost the digits that matter.
 _SCIENTIFIC = re.compile(r"\d\.(\d+[eE]|\d{9,}[eE]\+)\d\d?")
-_SECONDS = re.compile(r"-?\d{1,12}(\.\d+)?")
 _ZONE_NAME = re.compile(r"(?<=[\dZ])\[[\w/+-]+\]$|(?<=[+-]\d{4}) [A-Z]{3,5}$")
 _OFFSET = re.compile(r"([+-])([01]\d):?([0-5]\d)")
 
@@ -40,17 +50,28 @@ class Times:
 
     def __init__(self, time_format: str | None, zone_name: str) -> None:
         self._zone = zone_named(zone_name)
-        self._format = time_format and _checked(time_format)
+        self._epochs_are_local = time_format == LOCAL_EPOCH
+        self._format = (
+            None if self._epochs_are_local else time_format and checked_format(time_format)
+        )
         self._rare = TextCache(self._time_ms, Reason.MISSING_TIME)
         self._offsets_ms = TextCache(self._offset_ms, 0, most_texts=1 << 20)
+        # A bit for each kind of text that the kernel has met.
+        self._kinds_seen = 0
+        # Rejected texts which show that the others are misread, by the format that reads them.
+        self._telling: dict[str, list[str]] = {}
 
     def read(self, texts: Texts, verdicts: Verdicts) -> Ints:
         if self._format:
-            return self._rare.read(texts, verdicts)
+            return self._rare.read(undecided(texts, verdicts), verdicts)
         times_ms, kinds = np.empty(texts.size, np.int64), np.empty(texts.size, np.uint8)
-        seen = read_stamps(*texts.read_only(), times_ms, kinds)
-        if seen & 1 << LOCAL and self._zone is not UTC:
-            rows = np.flatnonzero(kinds == LOCAL)
+        seen = kernels.read_stamps(*texts.read_only(), times_ms, kinds)
+        self._kinds_seen |= seen
+        if seen & 1 << LATE_SECONDS:
+            kinds[(kinds == LATE_SECONDS) & (times_ms > _a_year_ahead_ms())] = OTHER
+            seen |= 1 << OTHER
+        if self._zone is not UTC and (seen & (1 << LOCAL | 1 << TICKS) or self._epochs_are_local):
+            rows = np.flatnonzero(self._are_local(texts, kinds))
             minutes = as_texts(times_ms[rows] // MINUTE_MS)
             times_ms[rows] -= self._offsets_ms.read(minutes, verdicts[rows])
         if seen & 1 << OTHER:
@@ -60,12 +81,41 @@ class Times:
             verdicts[rows] = reasons
         return times_ms
 
+    def doubts(self, field: str) -> Iterator[Doubt]:
+        for time_format, texts in self._telling.items():
+            is_epoch = texts[0].isdecimal() and not self._format
+            # One month of 13 in a whole date may be a slip of the hand.
+            if len(texts) > 1 or is_epoch or "%d" not in time_format:
+                yield Doubt(
+                    "time format",
+                    Weight.MISTAKE,
+                    f"{texts[0]!r} in {field!r} cannot be read as the other times are, so they "
+                    f"are probably misread: try --time-format {time_format!r}",
+                    Reason.AMBIGUOUS_DATE if is_epoch else Reason.UNREADABLE_TIME,
+                )
+        has_ticks = self._kinds_seen & (1 << TICKS | 1 << kernels.FILE_TIME)
+        if has_ticks and self._kinds_seen & 1 << kernels.EARLY_NANOSECONDS:
+            yield Doubt(
+                "ticks",
+                Weight.MISTAKE,
+                f"some times in {field!r} could be .NET's or Windows' ticks, and others only "
+                "nanoseconds from before 2001: write them as dates",
+            )
+
+    def _are_local(self, texts: Texts, kinds: Bytes) -> Bools:
+        are_local: Bools = (kinds == LOCAL) | (kinds == TICKS)
+        if self._epochs_are_local:
+            rows = np.flatnonzero(kinds != OTHER)
+            # What the kernel reads is a number, unless a dash ends its year.
+            are_local[rows] |= texts.data[texts.starts[rows] + 4] != ord("-")
+        return are_local
+
     def _offset_ms(self, minute: bytes) -> int:
         local_ms = int.from_bytes(minute, "little", signed=True) * MINUTE_MS
-        return local_ms - self._instant_ms((_EPOCH + local_ms * _MS).replace(tzinfo=None))
+        return local_ms - self._instant_ms((EPOCH + local_ms * _MS).replace(tzinfo=None))
 
-    def _instant_ms(self, time: datetime) -> int:
-        return ((time if time.tzinfo else time.replace(tzinfo=self._zone)) - _EPOCH) // _MS
+    def _instant_ms(self, moment: datetime) -> int:
+        return ((moment if moment.tzinfo else moment.replace(tzinfo=self._zone)) - EPOCH) // _MS
 
     def _time_ms(self, value: bytes) -> int | Reason:
         if len(value) > _MAX_TIME_BYTES:
@@ -75,22 +125,35 @@ class Times:
             return Reason.MISSING_TIME
         if not self._format and _YEAR_LAST.fullmatch(text):
             return Reason.AMBIGUOUS_DATE
+        if not self._format and (date_format := _date_that_is_also_an_epoch(text)):
+            self._note_telling(text, date_format)
+            return Reason.AMBIGUOUS_DATE
         try:
-            time_ms = self._formatted_ms(text, self._format) if self._format else self._any_ms(text)
+            if self._format:
+                time_ms = self._instant_ms(parse_time(text, self._format))
+            else:
+                time_ms = self._any_ms(text)
         except ValueError:
+            self._note_unreadable(text)
             return Reason.UNREADABLE_TIME
         return time_ms if FIRST_MS <= time_ms < END_MS else Reason.UNREADABLE_TIME
 
-    def _formatted_ms(self, text: str, time_format: str) -> int:
-        if time_format == EPOCH_SECONDS and _SECONDS.fullmatch(text):
-            return int(Decimal(text) * SECOND_MS)
-        time = datetime.strptime(text, time_format)
-        if "%Z" in time_format and not time.tzinfo:
-            # strptime also takes this machine's own zone names, and then drops them.
-            if not re.search("UTC|GMT", text, re.IGNORECASE):
-                raise ValueError(text)
-            time = time.replace(tzinfo=UTC)
-        return self._instant_ms(time)
+    def _note_unreadable(self, text: str) -> None:
+        """A month above 12 shows that what is read as months may be weeks or days."""
+        if not self._format:
+            rivals = formats_for(text) if _YEAR_AND_NUMBER.match(text) else []
+        elif "%d" in self._format:
+            rivals = [with_day_and_month_swapped(self._format)]
+        else:
+            rivals = [self._format.replace("%Y", "%G").replace("%m", "%V")]
+        for rival in rivals:
+            if fits(text, rival):
+                self._note_telling(text, rival)
+
+    def _note_telling(self, text: str, time_format: str) -> None:
+        texts = self._telling.setdefault(time_format, [])
+        if len(texts) < 2 and text not in texts:
+            texts.append(text)
 
     def _any_ms(self, text: str) -> int:
         """Respells the rarer forms as the kernel reads them."""
@@ -111,13 +174,33 @@ class Times:
         if len(text) == 12 and text.isdigit():
             spellings.append(f"{text}000")
         times_ms, kinds = np.empty(len(spellings), np.int64), np.empty(len(spellings), np.uint8)
-        read_stamps(*Texts.of(map(str.encode, spellings)).read_only(), times_ms, kinds)
-        for time_ms, kind in zip(times_ms.tolist(), kinds.tolist(), strict=True):
-            if kind == INSTANT:
-                return int(time_ms)
-            if kind == LOCAL:
-                return self._instant_ms((_EPOCH + time_ms * _MS).replace(tzinfo=None))
+        kernels.read_stamps(*Texts.of(map(str.encode, spellings)).read_only(), times_ms, kinds)
+        for spelling, time_ms, kind in zip(spellings, times_ms.tolist(), kinds, strict=True):
+            if kind == OTHER:
+                continue
+            if kind in (LOCAL, TICKS) or (self._epochs_are_local and spelling[4] != "-"):
+                return self._instant_ms((EPOCH + time_ms * _MS).replace(tzinfo=None))
+            return int(time_ms)
         raise ValueError(text)
+
+
+def _a_year_ahead_ms() -> int:
+    return int(time.time() * SECOND_MS) + YEAR_MS
+
+
+def _date_that_is_also_an_epoch(text: str) -> str | None:
+    """The format, for digits that make a date and, as an epoch, a time long past or far ahead."""
+    if not (len(text) in (10, 12) and text.isdecimal()):
+        return None
+    if len(text) == 10:
+        if int(text) * SECOND_MS <= _a_year_ahead_ms():
+            return None
+        formats = ["%Y%m%d%H", "%y%m%d%H%M"]
+    elif _COMPACT.fullmatch(text) and fits(text, "%Y%m%d%H%M"):
+        return None
+    else:
+        formats = ["%y%m%d%H%M%S"]
+    return next((each for each in formats if fits(text, each)), None)
 
 
 def zone_named(name: str) -> tzinfo:
@@ -135,33 +218,3 @@ def zone_named(name: str) -> tzinfo:
         )
     example = min(close, default="Europe/Berlin or +01:00")
     raise UsageError(f"--timezone {name!r} is not a known zone: write it like {example}")
-
-
-def _checked(time_format: str) -> str:
-    """Spells out shorthands, and refuses formats with which strptime is silently wrong."""
-    if time_format == EPOCH_SECONDS:
-        return time_format
-    shorthands = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%%": "%%"}
-    full = re.sub("%-?(.)", lambda code: shorthands.get(f"%{code[1]}", f"%{code[1]}"), time_format)
-    codes = set(re.findall("%(.)", full))
-    problem = None
-    if not codes & set("YyGcx"):
-        problem = "has no year"
-    elif "M" in codes and not codes & set("HI"):
-        problem = "has minutes (%M) but no hour; the month is %m"
-    elif "I" in codes and "p" not in codes:
-        problem = "has a 12-hour clock (%I) but no AM or PM (%p); the 24-hour clock is %H"
-    elif {"H", "p"} <= codes:
-        problem = "has AM or PM (%p), which needs the 12-hour clock, %I"
-    elif "d" in codes and not codes & set("mbB"):
-        problem = "has a day but no month"
-    elif codes & set("UWV") and not codes & set("aAuw"):
-        problem = "has a week but no weekday; ISO weeks such as 2027-W05 need no format"
-    else:
-        try:
-            datetime.strptime(_EPOCH.strftime(full), full)
-        except (ValueError, re.error):
-            problem = "is not a strptime format"
-    if problem:
-        raise UsageError(f"--time-format {time_format!r} {problem} (an example: %d/%m/%Y %H:%M)")
-    return full

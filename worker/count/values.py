@@ -1,4 +1,4 @@
-"""What a field's text means as an outcome, a condition, a count or a label.
+"""What a field's text means as an outcome, a condition or a label.
 
 These are the only rules for values, whatever form they arrived in. They run once for each distinct
 text, not for each record. An empty text is a null, since a CSV cannot tell them apart.
@@ -12,12 +12,14 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from worker.config.input_settings import InputSettings
-from worker.count.reasons import MAX_COUNT, MAX_LABEL_BYTES, Reason
+from worker.count.checks.unmatched import ValuesSeen
+from worker.count.reasons import MAX_LABEL_BYTES, Reason
 from worker.errors import UsageError
 
 ONES = ("1", "true", "yes", "y", "positive", "pos", "detected")
 ZEROS = ("0", "false", "no", "n", "negative", "neg", "not detected")
 ANY_OTHER = "*"
+TOTAL_LABELS = frozenset({"total", "totals", "grand total", "subtotal", "sub-total", "sum"})
 
 # Numbers that a kernel cannot spell come as this byte, which UTF-8 never has, then a kind and the
 # number's own bytes. A decimal has its scale before them.
@@ -28,9 +30,10 @@ _ZERO_FRACTION = re.compile(r"(-?\d+)\.0+|(-?\d+),00?")
 # As printf and spreadsheets write it. Without the sign it may as well be a code, such as 1e5.
 _SCIENTIFIC = re.compile(r"-?\d(\.\d{1,20})?e[+-]\d\d", re.ASCII)
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\udc80-\udcff]")
-_NUMBER = re.compile(r"[+-]?\d{1,400}(\.\d{0,400})?(e[+-]?\d{1,3})?", re.ASCII)
-# A thousand in much of the world, and one in the rest.
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+# JSON, which may have been put in a string more than once.
+_DOCUMENT = re.compile(r"""(\\*")*(\[\s*)*\{\s*\\*["'].*""", re.DOTALL)
+# Cells, name=value pairs, lines or XML. A decimal comma is none of these.
+_ROW = re.compile(r"(?!-?\d+,\d+\Z)(.*[,;|\t\n].*|.*\w=[^=\s].*|<\w.*>)", re.DOTALL)
 
 
 def text_of(value: bytes) -> str:
@@ -66,6 +69,14 @@ def plain(text: str) -> str:
     return whole[1] or whole[2] if whole else text
 
 
+def is_document(value: bytes) -> bool:
+    return bool(_DOCUMENT.fullmatch(unpadded(text_of(value))))
+
+
+def is_row(value: bytes) -> bool:
+    return bool(_ROW.fullmatch(unpadded(text_of(value))))
+
+
 def _from_java(value: bytes) -> str | None:
     """What Kafka's Boolean, Short, Integer, Long, Float and Double serializers wrote."""
     if value in (b"\0", b"\1") or (len(value) in (2, 4, 8) and value[0] == 0):
@@ -81,6 +92,8 @@ def _spellings(values: Iterable[str]) -> set[str]:
 
 
 class Outcomes:
+    """'*' never takes a whole record, which would make every record the same outcome."""
+
     def __init__(self, input_settings: InputSettings) -> None:
         self._meanings: dict[str, int | Reason] = {}
         if not input_settings.one:
@@ -98,18 +111,40 @@ class Outcomes:
                         "letter case, padding and quotes make no difference"
                     )
                 self._meanings[spelling] = meaning
+        self.has_star = ANY_OTHER in self._meanings
         self._other = self._meanings.pop(ANY_OTHER, Reason.UNKNOWN_OUTCOME)
+        given.pop(ANY_OTHER, None)
+        self.seen = ValuesSeen(given)
+        # Whether '*' took a text that, as a bare value, would be a whole row.
+        self.has_taken_rows = False
 
     def meaning(self, value: bytes) -> int | Reason:
         """1, 0, or why it is neither."""
-        text = plain(_from_java(value) or text_of(value))
-        if value in (b"\0", b"\1") and text not in self._meanings:
-            text = "true" if value[0] else "false"
+        text = self._compared(value)
         if text in self._meanings:
+            self.seen.note(text, text)
             return self._meanings[text]
         if text in ("", "null"):
             return self._meanings.get("", Reason.EMPTY_OUTCOME)
-        return Reason.UNREADABLE_OUTCOME if _UNREADABLE.search(text) else self._other
+        if _UNREADABLE.search(text):
+            return Reason.UNREADABLE_OUTCOME
+        self.seen.note(text, _from_java(value) or unpadded(text_of(value)))
+        if is_document(value):
+            return Reason.UNKNOWN_OUTCOME
+        self.has_taken_rows |= self.has_star and is_row(value)
+        return self._other
+
+    def bare_meaning(self, value: bytes) -> int | Reason:
+        """A field may hold a text with commas. As a record's whole value, that is a row."""
+        is_named = self._compared(value) in self._meanings
+        is_whole_row = not is_named and _from_java(value) is None and is_row(value)
+        return Reason.UNKNOWN_OUTCOME if is_whole_row else 0
+
+    def _compared(self, value: bytes) -> str:
+        text = plain(_from_java(value) or text_of(value))
+        if value in (b"\0", b"\1") and text not in self._meanings:
+            return "true" if value[0] else "false"
+        return text
 
 
 class Condition:
@@ -117,26 +152,12 @@ class Condition:
 
     def __init__(self, values: Iterable[str]) -> None:
         self._allowed = _spellings(values)
+        self.seen = ValuesSeen(dict.fromkeys(sorted(self._allowed), "--where"))
 
     def meaning(self, value: bytes) -> int | Reason:
-        return 1 if plain(_readable(value)) in self._allowed else Reason.FILTERED
-
-
-def count_of(value: bytes) -> int | Reason:
-    text = unpadded(text_of(value)).lower()
-    if text in ("", "null"):
-        return Reason.MISSING_COUNT
-    if not _NUMBER.fullmatch(text):
-        return Reason.UNREADABLE_COUNT
-    number = Decimal(text)
-    if number < 0:
-        return Reason.NEGATIVE_COUNT
-    if number > MAX_COUNT:
-        return Reason.COUNT_TOO_LARGE
-    if number != int(number):
-        return Reason.FRACTIONAL_COUNT
-    is_ambiguous = value[0] != NUMBER_MARK and _MAYBE_THOUSANDS.fullmatch(text)
-    return Reason.UNREADABLE_COUNT if is_ambiguous else int(number)
+        text = plain(_readable(value))
+        self.seen.note(text, unpadded(_readable(value)))
+        return 1 if text in self._allowed else Reason.FILTERED
 
 
 def label_of(value: bytes) -> str | Reason | None:

@@ -1,14 +1,15 @@
-"""The columns that the JSON and Avro kernels fill, a record at a time.
+"""What a decoder is, and the columns that it fills, a record at a time.
 
-A field's name matches whatever its ASCII letter case and its padding, but an exact match wins.
 A set of fields is a mask, with bit i for field i.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from worker.count.field_names import in_other_case
+from worker.count.reasons import Verdicts
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import index, inlined
 from worker.kernels.texts import MISSING, REPEATED, Texts
@@ -17,7 +18,7 @@ from worker.kernels.texts import MISSING, REPEATED, Texts
 class Paths(NamedTuple):
     """The wanted fields' dotted paths, laid out for matching a key against all of them at once."""
 
-    # By field and position, with a word of zeros after each.
+    # By field and position, with a word of zeros after each. Then each again, in the other case.
     letters: Bytes
     # By position: the fields with a dot there, and those that end there.
     dots: Ints
@@ -25,11 +26,13 @@ class Paths(NamedTuple):
 
     @classmethod
     def of(cls, fields: Sequence[str]) -> "Paths":
-        names = [field.encode(errors="surrogateescape") for field in fields]
+        spellings = [*fields, *map(in_other_case, fields)]
+        names = [spelling.encode(errors="surrogateescape") for spelling in spellings]
         width = max(map(len, names)) + 8
         paths = cls(np.zeros((len(names), width), np.uint8), *np.zeros((2, width), np.int64))
-        for field, name in enumerate(names):
-            paths.letters[field, : len(name)] = list(name)
+        for row, name in enumerate(names):
+            paths.letters[row, : len(name)] = list(name)
+        for field, name in enumerate(names[: len(fields)]):
             paths.dots[paths.letters[field] == ord(".")] |= 1 << field
             paths.ends[len(name)] |= 1 << field
         return paths
@@ -46,6 +49,17 @@ class Extracts:
 
     def column(self, field: int) -> Texts:
         return Texts(self.data, self.starts[field], self.lengths[field])
+
+
+class Decoder(Protocol):
+    """Reads the wanted fields from values of one form, with no Python for each record."""
+
+    def decode(self, values: Texts, records: Ints, found: Extracts, verdicts: Verdicts) -> None:
+        """Spells out the fields of `records` in `found`, or else gives them a verdict.
+
+        `values` has each record's content, without any prefix that told its form. `found` has room
+        for as many bytes as those; a decoder that can write more must make more.
+        """
 
 
 @inlined

@@ -1,19 +1,27 @@
 """Record values of any form to a column for each wanted field."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from worker.count.reasons import Reason, Verdicts
-from worker.decode.avro.compiler import Program
-from worker.decode.extracts import Extracts, Paths
-from worker.decode.forms import AVRO, BARE, JSON, JUDGED, WIRE, all_plain, classify, copy_bare
-from worker.decode.json import scan
+from worker.decode.extracts import Decoder, Extracts
+from worker.decode.forms import AVRO, BARE, JSON, JUDGED, WIRE, BareDecoder, all_plain, classify
+from worker.decode.json.scan import JsonDecoder
 from worker.decode.registry.client import Registry
 from worker.decode.registry.schemas import Schemas
-from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import BLOCK_BYTES, read_only
+from worker.kernels.arrays import Bools, Bytes, Int32s, Ints
+from worker.kernels.byte_access import BLOCK_BYTES
 from worker.kernels.texts import MISSING, Texts
+
+
+class Decoded(NamedTuple):
+    columns: dict[str, Texts]
+    # A reason for each record that has no fields.
+    verdicts: Verdicts
+    # For each record, or for all.
+    is_bare: Bools | bool
 
 
 class FieldReader:
@@ -21,47 +29,50 @@ class FieldReader:
 
     def __init__(self, fields: Sequence[str], takes_bare: bool, registry: Registry | None) -> None:
         self._fields, self._takes_bare = fields, takes_bare
-        self._paths = Paths.of(fields)
-        self._stack = np.empty(scan.STACK_SHAPE, np.int64)
-        self.schemas = registry and Schemas(registry, fields, takes_bare)
+        self._json, self._bare = JsonDecoder(fields), BareDecoder()
+        self._every_record = np.empty(0, np.int64)
+        self.schemas = None if registry is None else Schemas(registry, fields, takes_bare)
 
-    def read(self, values: Texts) -> tuple[dict[str, Texts], Verdicts]:
-        """The columns, and a reason for each record that has no fields. Raises RegistryDown."""
+    def read(self, values: Texts) -> Decoded:
+        """Raises RegistryDown."""
         size, (data, starts, lengths) = values.size, values.read_only()
         verdicts = np.zeros(size, np.uint8)
         if self._takes_bare and all_plain(data, starts, lengths):
-            return self._bare_columns(values), verdicts
+            return Decoded(self._bare_columns(values), verdicts, True)
         starts, lengths = starts.copy(), lengths.copy()
         forms, ids = np.empty(size, np.uint8), np.empty(size, np.int32)
         seen, total_bytes = classify(data, starts, lengths, False, forms, ids, verdicts)
         if self._takes_bare and not seen & (1 << JSON | 1 << WIRE):
-            return self._bare_columns(values), verdicts
-        found = Extracts(len(self._fields), size, total_bytes + BLOCK_BYTES)
-        programs: list[tuple[Program, Ints]] = []
+            return Decoded(self._bare_columns(values), verdicts, True)
+        work: list[tuple[Decoder, Ints]] = []
+        programs: list[tuple[Decoder, Ints]] = []
         wrapped = np.flatnonzero(forms == WIRE) if seen & 1 << WIRE else None
         if wrapped is not None:
             programs = self._unwrap(wrapped, ids, forms, verdicts)
             seen |= classify(data, starts, lengths, True, forms, ids, verdicts)[0]
         if seen & 1 << JSON:
-            found.used_bytes = scan.scan(
-                data, starts, lengths, forms, JSON, *self._paths, self._stack,
-                found.starts, found.lengths, found.data, read_only(found.data, np.uint8),
-                0, verdicts,
-            )  # fmt: skip
+            is_all_json = seen == 1 << JSON
+            work.append((self._json, self._all(size) if is_all_json else _of_form(forms, JSON)))
+        is_bare = bool(seen & 1 << BARE) and forms == BARE
         if seen & 1 << BARE and self._takes_bare:
-            found.used_bytes = copy_bare(
-                data, starts, lengths, forms,
-                found.starts[0], found.lengths[0], found.data, found.used_bytes,
-            )  # fmt: skip
+            work.append((self._bare, _of_form(forms, BARE)))
         elif seen & 1 << BARE:
-            verdicts[forms == BARE] = Reason.NOT_AN_OBJECT
+            verdicts[is_bare] = Reason.NOT_AN_OBJECT
+        found = Extracts(len(self._fields), size, total_bytes + BLOCK_BYTES)
+        # Programs come last, since they may use more than their share of the room.
+        for decoder, records in work + programs:
+            decoder.decode(Texts(data, starts, lengths), records, found, verdicts)
         if wrapped is not None and not self.schemas:
             # Only a whole JSON object can be told from Avro without the schema.
             unread = (forms[wrapped] != JSON) | (verdicts[wrapped] != 0)
             verdicts[wrapped[unread]] = Reason.NEEDS_REGISTRY
-        for program, records in programs:
-            program.run(data, starts, lengths, records, found, verdicts)
-        return {field: found.column(i) for i, field in enumerate(self._fields)}, verdicts
+        columns = {field: found.column(i) for i, field in enumerate(self._fields)}
+        return Decoded(columns, verdicts, is_bare)
+
+    def _all(self, size: int) -> Ints:
+        if size > len(self._every_record):
+            self._every_record = np.arange(size)
+        return self._every_record[:size]
 
     def _bare_columns(self, values: Texts) -> dict[str, Texts]:
         columns = {self._fields[0]: values}
@@ -71,12 +82,12 @@ class FieldReader:
 
     def _unwrap(
         self, wrapped: Ints, ids: Int32s, forms: Bytes, verdicts: Verdicts
-    ) -> list[tuple[Program, Ints]]:
+    ) -> list[tuple[Decoder, Ints]]:
         """Gives each wire-format record its schema's form. Returns the Avro ones by program."""
         if not self.schemas:
             forms[wrapped] = JSON
             return []
-        programs = []
+        programs: list[tuple[Decoder, Ints]] = []
         wrapped = wrapped[np.argsort(ids[wrapped], kind="stable")]
         groups = np.split(wrapped, np.flatnonzero(np.diff(ids[wrapped])) + 1)
         plans = self.schemas.plans([int(ids[records[0]]) for records in groups])
@@ -87,3 +98,7 @@ class FieldReader:
             else:
                 forms[records], verdicts[records] = JUDGED if plan.reason else JSON, plan.reason
         return programs
+
+
+def _of_form(forms: Bytes, form: int) -> Ints:
+    return np.flatnonzero(forms == form)

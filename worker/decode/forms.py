@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from worker.count.reasons import MAX_RECORD_BYTES, Reason, Verdicts
+from worker.count.reasons import MAX_INPUT_BYTES, Reason, Verdicts
+from worker.decode.extracts import Extracts
 from worker.decode.json.scan import OPEN_LIST, OPEN_OBJECT
 from worker.decode.json.tokens import BAD, LOWER, SPACE, next_char
-from worker.kernels.arrays import Bytes, Int32s
+from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import byte_at, copy, index, inlined, int32_at, item
 from worker.kernels.jit import kernel
+from worker.kernels.texts import Texts
 
 # WIRE is the Schema Registry's: a zero byte and a schema id, before JSON or AVRO.
 JUDGED, BARE, JSON, WIRE, AVRO = range(5)
@@ -72,7 +74,7 @@ def classify(
         end, form, verdict = start + length, JUDGED, 0
         if length < 0:
             verdict = _TOMBSTONE
-        elif length > MAX_RECORD_BYTES:
+        elif length > MAX_INPUT_BYTES:
             verdict = _TOO_LARGE
         elif length < WIRE_HEADER_BYTES or byte_at(data, start) or unwrapped:
             form, verdict, start = _text_form(data, start, end)
@@ -88,14 +90,22 @@ def classify(
     return seen, total_bytes
 
 
+class BareDecoder:
+    """A bare value is the first field, and its record lacks the others."""
+
+    def decode(self, values: Texts, records: Ints, found: Extracts, verdicts: Verdicts) -> None:
+        found.used_bytes = _copy_values(
+            *values, records, found.starts[0], found.lengths[0], found.data, found.used_bytes
+        )
+
+
 @kernel()
-def copy_bare(
-    data: Bytes, record_starts: Int32s, record_lengths: Int32s, forms: Bytes,
+def _copy_values(
+    data: Bytes, record_starts: Int32s, record_lengths: Int32s, records: Ints,
     starts: Int32s, lengths: Int32s, out: Bytes, used: int,
 ) -> int:  # fmt: skip
-    for i in range(len(forms)):
-        if forms[i] == BARE:
-            starts[i], lengths[i] = used, record_lengths[i]
-            copy(data, item(record_starts, i), item(record_lengths, i), out, used)
-            used += record_lengths[i]
+    for record in records:
+        starts[record], lengths[record] = used, record_lengths[record]
+        copy(data, item(record_starts, record), item(record_lengths, record), out, used)
+        used += record_lengths[record]
     return used

@@ -1,21 +1,29 @@
 """Kafka records, or the lines of a JSON Lines file, to tallies."""
 
-import json
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from worker.config.input_settings import KEY_FIELD, InputSettings
 from worker.config.watch_settings import TICK_MS
-from worker.count.advice import Sample, advice
-from worker.count.reasons import MAX_RECORD_BYTES, Reason
-from worker.count.tallier import DEFAULT_OUTCOME, Tallied, Tallier
-from worker.decode.field_reader import FieldReader
+from worker.count.advice import Sample, absent_field_advice, advice
+from worker.count.checks.doubt import Doubt, Weight
+from worker.count.checks.first_rows import FIRST_ROWS, first_row_doubts, may_be_a_version
+from worker.count.field_names import DEFAULT_OUTCOME, nearest_field
+from worker.count.reasons import MAX_INPUT_BYTES, Reason, Verdicts
+from worker.count.tallier import Tallied, Tallier
+from worker.decode.change_feed import Changes, zone_doubts
+from worker.decode.field_reader import Decoded, FieldReader
 from worker.decode.forms import WIRE_HEADER_BYTES
+from worker.decode.json.members import members, parse_json
+from worker.decode.json.scan import OPEN_OBJECT
 from worker.decode.registry.client import Registry, RegistryDown
 from worker.errors import UsageError
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import MISSING, Texts
+
+_MOST_BYTES_KEPT = 1 << 20
 
 
 class RecordReader:
@@ -29,53 +37,127 @@ class RecordReader:
     ) -> None:
         self.tallier = Tallier(input_settings, tick_ms)
         self._input_settings = input_settings
-        fields = [field for field in self.tallier.fields if field != KEY_FIELD]
         if KEY_FIELD in (input_settings.outcome, input_settings.positives, input_settings.total):
             raise UsageError("@key can be given to --by, --where and --time only")
-        needed = {
-            input_settings.outcome,
-            input_settings.total,
-            input_settings.time,
-            *dict(input_settings.where),
-        }
+        fields = [field for field in self.tallier.fields if field != KEY_FIELD]
+        self._changes = Changes.of(input_settings)
+        if self._changes:
+            fields.append(self._changes.field)
+        needed = {input_settings.outcome, input_settings.time, *dict(input_settings.where)}
         takes_bare = needed <= {None, KEY_FIELD, DEFAULT_OUTCOME} and not input_settings.total
         self._fields = FieldReader(fields, takes_bare, registry)
+        # For `doubts`, which looks at all their fields.
+        self._first_values: list[bytes] = []
+        self._wants_values = True
 
-    def add(self, keys: Texts, values: Texts, times_ms: Ints, now_ms: int) -> Tallied:
-        """Blocks for a schema that is new. If it raises RegistryDown, nothing was tallied."""
-        columns, verdicts = self._fields.read(values)
-        return self.tallier.add(columns | {KEY_FIELD: keys}, times_ms, now_ms, verdicts)
+    def add(
+        self,
+        keys: Texts,
+        values: Texts,
+        times_ms: Ints,
+        now_ms: int,
+        with_schema_header: Ints | None = None,
+    ) -> Tallied:
+        """Blocks for a schema that is new. If it raises RegistryDown, nothing was tallied.
+
+        `with_schema_header` has the indices of the records that name their schema in a header.
+        """
+        if with_schema_header is not None and with_schema_header.size:
+            columns, verdicts, is_bare = self._read_with_headers(values, with_schema_header)
+        else:
+            columns, verdicts, is_bare = self._fields.read(values)
+        tallied = self.tallier.add(columns | {KEY_FIELD: keys}, times_ms, now_ms, verdicts, is_bare)
+        if self._changes:
+            self._changes.note(columns[self._changes.field], tallied.verdicts)
+        if self._wants_values:
+            self._keep_first_values(values, tallied.verdicts)
+        return tallied
 
     def advice(self, value: bytes, reason: Reason) -> str:
         """One line on why a record with this value got `reason`, and what would fix it."""
-        sample: Sample = {}
-        if len(value) <= MAX_RECORD_BYTES:
-            with suppress(RegistryDown, ValueError, RecursionError):
-                sample = self._sample(value)
+        sample = Sample({}) if reason is Reason.SCHEMA_IN_HEADER else self._sample(value)
         return advice(self._input_settings, Reason(reason), sample)
 
+    def doubts(self) -> list[Doubt]:
+        """What the records so far say against the options."""
+        doubts = [*self._absent_field_doubts(), *self.tallier.doubts()]
+        if self._changes:
+            doubts += self._changes.doubts()
+        rows = []
+        for value in self._first_values:
+            with suppress(ValueError):
+                document = _document(value)
+                rows.append(members(document))
+                if len(rows) == 1:
+                    doubts += zone_doubts(document, self._input_settings)
+        return [*doubts, *first_row_doubts(rows, self._input_settings)]
+
+    def _read_with_headers(self, values: Texts, records: Ints) -> Decoded:
+        """Only a JSON object can be read without its schema. Avro's bytes can pass for others."""
+        records = records[values.lengths[records] >= 0]
+        filled = records[values.lengths[records] > 0]
+        objects = filled[values.data[values.starts[filled]] == OPEN_OBJECT]
+        lengths = values.lengths.copy()
+        lengths[records] = MISSING
+        lengths[objects] = values.lengths[objects]
+        decoded = self._fields.read(values._replace(lengths=lengths))
+        decoded.verdicts[records[decoded.verdicts[records] != 0]] = Reason.SCHEMA_IN_HEADER
+        return decoded
+
+    def _keep_first_values(self, values: Texts, verdicts: Verdicts) -> None:
+        kept = self._first_values
+        room_bytes = _MOST_BYTES_KEPT - sum(map(len, kept))
+        for record in np.flatnonzero(may_be_a_version(verdicts))[:FIRST_ROWS].tolist():
+            kept.append(values.at(record))
+            room_bytes -= len(kept[-1])
+            if len(kept) == FIRST_ROWS or room_bytes <= 0:
+                self._wants_values = False
+                return
+
+    def _absent_field_doubts(self) -> list[Doubt]:
+        absent = self.tallier.absent_fields() if self._first_values else []
+        if not absent:
+            return []
+        sample = self._sample(self._first_values[0])
+        doubts = []
+        for field in absent:
+            is_misspelled = nearest_field(field, list(sample.fields)) not in (None, field)
+            cause = absent_field_advice("--by", field, sample)
+            if sample.bare is not None and field != KEY_FIELD:
+                cause = "the records are bare values, which have no fields"
+            weight = Weight.MISTAKE if is_misspelled else Weight.LIKELY
+            doubts.append(Doubt(f"--by {field}", weight, f"no record has --by {field}: {cause}"))
+        return doubts
+
     def _sample(self, value: bytes) -> Sample:
-        """The wanted fields that the record has, with their values, and the names of the rest."""
-        columns, _ = self._fields.read(Texts.of([value]))
-        found = {
+        if len(value) > MAX_INPUT_BYTES:
+            return Sample({})
+        try:
+            columns, verdicts, is_bare = self._fields.read(Texts.of([value]))
+            others = self._all_fields(value)
+        except RegistryDown:
+            return Sample({})
+        wanted = {
             field: texts.at(0) for field, texts in columns.items() if texts.lengths[0] != MISSING
         }
-        schemas, names = self._fields.schemas, list[str]()
-        is_wrapped = len(value) >= WIRE_HEADER_BYTES and value[0] == 0
+        has_no_fields = np.any(is_bare) or verdicts[0] == Reason.NOT_AN_OBJECT
+        return Sample(others | wanted, value if has_no_fields else None)
+
+    def _all_fields(self, value: bytes) -> dict[str, bytes | None]:
+        schemas = self._fields.schemas
         schema_id = int.from_bytes(value[1:WIRE_HEADER_BYTES], signed=True)
-        if is_wrapped and schemas and schemas.plans([schema_id])[0].program:
-            names = schemas.field_names(schema_id)
-        else:
-            with suppress(ValueError):
-                text = value[WIRE_HEADER_BYTES * is_wrapped :].decode("utf-8-sig", "replace")
-                names = list(_paths(json.loads(text), ""))
-        return dict.fromkeys(names) | found
+        if _is_wrapped(value) and schemas and schemas.plans([schema_id])[0].program:
+            return dict.fromkeys(schemas.field_names(schema_id))
+        try:
+            texts = members(_document(value))
+        except ValueError:
+            return {}
+        return {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
-def _paths(value: Any, prefix: str) -> Iterator[str]:
-    if isinstance(value, dict) and value:
-        # Kafka Connect's envelope describes its payload at length, and that would bury the fields.
-        for key in ["payload"] if value.keys() == {"schema", "payload"} else value:
-            yield from _paths(value[key], f"{prefix}.{key}")
-    elif prefix:
-        yield prefix[1:]
+def _is_wrapped(value: bytes) -> bool:
+    return len(value) >= WIRE_HEADER_BYTES and value[0] == 0
+
+
+def _document(value: bytes) -> Any:
+    return parse_json(value[WIRE_HEADER_BYTES:] if _is_wrapped(value) else value)

@@ -1,130 +1,207 @@
-"""A file's tallies through the engine, in time order."""
+"""The analysis of a table: its rows are tallied, sorted by time and run through the engine."""
 
 import unicodedata
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import tzinfo
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.config.input_settings import InputSettings
+from worker.config.watch_settings import WatchSettings
+from worker.count.account import Account
+from worker.count.checks.doubt import Weight
+from worker.count.times import zone_named
 from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.streams import Streams
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, pick
-from worker.files.periods import Calendar
+from worker.errors import UsageError
+from worker.files.chart_periods import edges_of_rows, edges_of_time_ms
+from worker.files.counting import RowCounter, new_spool
+from worker.files.default_window import fitting_window
+from worker.files.periods import Calendar, count_periods
 from worker.files.progress import progress
+from worker.files.read.opening import check_outputs, open_rows
+from worker.files.row_account import open_account
 from worker.files.spool import Spool
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
+from worker.output.findings import PeriodCounts
 
 FILES_PER_FALSE_ALERT = 10
-MAX_CHART_PERIODS = 700
 _NAMES_COMPARED = 2000
-_CHART_LENGTHS = "100ms 500ms 1s 5s 15s 1m 5m 15m 1h 3h 6h 1d 1w 1mo 3mo 1y 5y 20y"
+_PERIOD_ROWS_AT_ONCE = 4096
 
 
-@dataclass(frozen=True)
+@dataclass
 class Analysis:
-    spool: Spool
     estimates: Estimates
     alerts: list[Alert]
+    account: Account
+    # There is no --time, and times are row numbers.
     by_row: bool
-    first_ms: int
-    # Observations dated later than now.
-    future: int
+    # What the user should know of how the table was read.
+    notes: list[str]
+    _spool: Spool
+    _zone: tzinfo
+    _calendar: Calendar | None
 
-    def notes(self) -> list[str]:
-        notes = []
-        if self.future:
-            notes.append(
-                f"observations dated in the future: {self.future:,}; they count in the totals, "
-                "but not in windows or alerts"
-            )
-        if "overflow" in self.estimates.names:
-            notes.append(
-                f"there are more than {self.estimates.watch_settings.max_streams:,} streams, "
-                "and the rest count in 'overflow': group by fewer values, or raise --max-streams"
-            )
-        spellings: dict[str, str] = {}
-        for name in self.estimates.names[:_NAMES_COMPARED]:
-            loose = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-            if (twin := spellings.setdefault(loose, name)) != name:
-                notes.append(f"labels stay as typed, so {twin} and {name} are separate streams")
-                break
-        return notes
+    @property
+    def has_periods(self) -> bool:
+        return self._calendar is not None
 
-    def slices(self) -> Iterator[Rows]:
-        return (rows for rows, _ in _slices(self.spool, self.by_row))
+    def periods(self, streams: Ints | None = None) -> Iterator[PeriodCounts]:
+        """Of some rows of `estimates` and in their order, or of all; a part at a time."""
+        if self._calendar is None:
+            return
+        chosen = np.arange(len(self.estimates.names)) if streams is None else streams
+        places, names = self._places(chosen), self._spool.names.texts()
+        for rows, ends_ms in count_periods(self._slices(), self._calendar):
+            if streams is not None:
+                order = np.flatnonzero(places[rows[:, STREAM]] >= 0)
+                order = order[np.lexsort((places[rows[order, STREAM]], rows[order, TIME_MS]))]
+                rows, ends_ms = rows[order], ends_ms[order]
+            for start in range(0, len(rows), _PERIOD_ROWS_AT_ONCE):
+                part = slice(start, start + _PERIOD_ROWS_AT_ONCE)
+                ids, starts_ms = rows[part, STREAM], rows[part, TIME_MS]
+                counts = np.ascontiguousarray(rows[part, N1 : N0 + 1])
+                # What was learnt of `all` stands in for a stream that has been forgotten.
+                learnt_from = chosen[np.maximum(places[ids], 0)]
+                yield PeriodCounts(
+                    [name.decode() for name in names.take(ids).to_list()],
+                    starts_ms,
+                    ends_ms[part],
+                    counts,
+                    self.estimates.dispersion_of(learnt_from, counts, ends_ms[part] - starts_ms),
+                )
 
-    def spool_ids(self, streams: Ints) -> Ints:
-        """The spool's numbers for some rows of `estimates`."""
-        names = Texts.of(self.estimates.names[stream].encode() for stream in streams.tolist())
-        return self.spool.names.intern(names).astype(np.int64)
+    def period_name(self, start_ms: int) -> str:
+        assert self._calendar is not None
+        return self._calendar.name_of(start_ms)
 
-    def history(self, streams: Ints, zone: tzinfo) -> History:
-        """Some hundreds of periods over the whole file."""
-        edges_ms = self._edges_ms(zone)
-        counts = np.zeros((len(streams), max(len(edges_ms) - 1, 0), 2), np.int64)
-        ids = self.spool_ids(streams)
-        places = np.full(len(self.spool.names), -1)
-        places[ids] = range(len(streams))
-        for rows in self.slices():
+    def history(self, streams: Ints) -> History:
+        """Some hundreds of periods over the whole file, for charts."""
+        edges_ms, places = self._chart_edges_ms(), self._places(streams)
+        counts = np.zeros((len(streams), len(edges_ms) - 1, 2), np.int64)
+        for rows in self._slices():
             rows = pick(rows, (places[rows[:, STREAM]] >= 0) & (rows[:, TIME_MS] < edges_ms[-1]))
             periods = edges_ms.searchsorted(rows[:, TIME_MS], "right") - 1
             np.add.at(counts, (places[rows[:, STREAM]], periods), rows[:, N1 : N0 + 1])
         return History(edges_ms, counts)
 
-    def _edges_ms(self, zone: tzinfo) -> Ints:
-        first_ms, last_ms = self.first_ms, self.estimates.time_ms
-        if NEVER_MS in (first_ms, last_ms):
+    def _chart_edges_ms(self) -> Ints:
+        last_ms = self.estimates.time_ms
+        if last_ms == NEVER_MS:
             return np.array([NEVER_MS])
         if self.by_row:
-            # Enough rows in a period for its θ to say something.
-            steps = max(
-                last_ms // self.spool.tick_ms // 200,
-                min(last_ms // 10, 25) // self.spool.tick_ms,
-                1,
-            )
-            return np.append(np.arange(1, last_ms + 1, steps * self.spool.tick_ms), last_ms + 1)
-        # Periods shorter than the data's own spacing would be mostly empty.
-        ticks = sum(np.count_nonzero(rows[:, STREAM] == 0) for rows in self.slices())
-        most = min(MAX_CHART_PERIODS, 2 * ticks)
-        calendars = [Calendar.every(length, zone) for length in _CHART_LENGTHS.split()]
-        fitting = (each for each in calendars if last_ms - first_ms <= most * each.length_ms)
-        calendar = next(fitting, calendars[-1])
-        edges_ms = list(calendar.around(first_ms))
-        while edges_ms[-1] <= last_ms:
-            edges_ms.append(calendar.around(edges_ms[-1])[1])
-        return np.array(edges_ms)
+            return edges_of_rows(last_ms, self._spool.tick_ms)
+        first_ms, tick_count = last_ms, 0
+        for rows in self._slices():
+            first_ms = min(first_ms, int(rows[0, TIME_MS]))
+            tick_count += int(np.count_nonzero(rows[:, STREAM] == 0))
+        return edges_of_time_ms(first_ms, last_ms, tick_count, self._zone)
+
+    def _slices(self) -> Iterator[Rows]:
+        return (rows for rows, _ in _slices(self._spool, self.by_row))
+
+    def _places(self, streams: Ints) -> Ints:
+        """For each of the spool's streams: its place among these rows of `estimates`, or -1."""
+        names = Texts.of(self.estimates.names[stream].encode() for stream in streams.tolist())
+        ids = self._spool.names.intern(names)
+        places = np.full(len(self._spool.names), -1)
+        places[ids] = range(len(streams))
+        return places
 
 
-def analyze(spool: Spool, newest_ms: int, watch_settings: WatchSettings, by_row: bool) -> Analysis:
-    """`newest_ms` is the latest time that is not in the future or, `by_row`, the number of rows."""
+@contextmanager
+def analyze_table(
+    path: Path,
+    input_settings: InputSettings,
+    watch_settings: WatchSettings,
+    *,
+    every: str | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+    rejects: Path | None = None,
+) -> Iterator[Analysis]:
+    """Periods and history come from a temporary file, so ask for them before leaving.
+
+    Raises UsageError where the options are wrong, or do not fit the table.
+    """
+    by_row = input_settings.time is None
+    if by_row:
+        _refuse_options_that_need_time(watch_settings, every)
+    zone = zone_named(input_settings.timezone)
+    calendar = None if every is None else Calendar.every(every, zone)
+    check_outputs(path, {"--rejects": rejects})
+    with closing(new_spool(input_settings, watch_settings)) as spool:
+        with open_rows(path, input_settings, encoding, header) as file:
+            counter = RowCounter(file, input_settings, spool)
+            with open_account(file, rejects) as account:
+                doubts = counter.count(account)
+        account.refuse_if_all_rejected()
+        gravest = max(doubts, key=lambda doubt: doubt.weight, default=None)
+        if gravest is not None and gravest.weight > Weight.REMARK:
+            raise UsageError("; ".join([gravest.text, *file.notes]))
+        account.refuse_if_all_filtered()
+        notes = [*file.notes, *account.summary(), *(doubt.text for doubt in doubts)]
+        streams = _new_streams(spool, counter.newest_ms, watch_settings, by_row)
+        alerts, future = _run(streams, spool, counter.newest_ms, by_row)
+        estimates = streams.estimates()
+        # With many streams its tables are large, and the results need the room.
+        del streams
+        notes += _notes_on(estimates, future)
+        yield Analysis(estimates, alerts, account.totals, by_row, notes, spool, zone, calendar)
+
+
+def _refuse_options_that_need_time(watch_settings: WatchSettings, every: str | None) -> None:
+    defaults = WatchSettings()
+    given = {
+        "--every": every is not None,
+        "--window": watch_settings.windows != defaults.windows,
+        "--season": watch_settings.season != defaults.season,
+        "--false-alarm-every": watch_settings.false_alarm_every_ms is not None,
+        "--forget-after": watch_settings.forget_after_ms is not None,
+    }
+    for option, is_given in given.items():
+        if is_given:
+            raise UsageError(f"{option} needs --time FIELD: rows alone have no length of time")
+
+
+def _new_streams(
+    spool: Spool, newest_ms: int, watch_settings: WatchSettings, by_row: bool
+) -> Streams:
     if by_row:
         steps = max(-(-newest_ms // spool.tick_ms), 1)
-        streams = Streams(
+        return Streams(
             replace(watch_settings, windows=()),
             budget_steps=FILES_PER_FALSE_ALERT * steps,
             tick_ms=spool.tick_ms,
         )
-    else:
-        streams = Streams(watch_settings, tick_ms=TICK_MS)
+    if all(window.is_default for window in watch_settings.windows):
+        window = fitting_window((rows for rows, _ in spool.slices()), newest_ms)
+        watch_settings = replace(watch_settings, windows=(window,))
+    return Streams(watch_settings)
+
+
+def _run(streams: Streams, spool: Spool, newest_ms: int, by_row: bool) -> tuple[list[Alert], int]:
+    """The alerts, and how many observations are dated later than `newest_ms`."""
     alerts: list[Alert] = []
-    names, first_ms, future = spool.names.texts(), NEVER_MS, 0
-    if watch_settings.forget_after_ms is None:
+    names, future = spool.names.texts(), 0
+    if streams.watch_settings.forget_after_ms is None:
         # All at once, since a table that grows is held twice while it does.
         streams.table.admit(spool.used_names())
     with progress("Looking for shifts") as advance:
         for rows, share in _slices(spool, by_row):
-            first_ms = int(rows[0, TIME_MS]) if first_ms == NEVER_MS else first_ms
             clock_ms = newest_ms if share == 1 else min(int(rows[-1, TIME_MS]), newest_ms)
-            streams.add(Tallies(names, rows), clock_ms)
-            alerts += streams.close(clock_ms + 1)
+            alerts += streams.advance(Tallies(names, rows), clock_ms)
             ahead = rows[rows[:, TIME_MS].searchsorted(newest_ms, "right") :]
             future += int(ahead[ahead[:, STREAM] == 0, N1 : N0 + 1].sum())
             advance(share)
-    return Analysis(spool, streams.estimates(), alerts, by_row, first_ms, future)
+    return alerts, future
 
 
 def _slices(spool: Spool, by_row: bool) -> Iterator[tuple[Rows, float]]:
@@ -132,3 +209,22 @@ def _slices(spool: Spool, by_row: bool) -> Iterator[tuple[Rows, float]]:
         # Rows are numbered from 0 while their steps may still be merged, and from 1 for users.
         rows[:, TIME_MS] += by_row
         yield rows, share
+
+
+def _notes_on(estimates: Estimates, future: int) -> Iterator[str]:
+    if future:
+        yield (
+            f"observations dated in the future: {future:,}; they count in the totals, "
+            "but not in windows or alerts"
+        )
+    if "overflow" in estimates.names:
+        yield (
+            f"there are more than {estimates.watch_settings.max_streams:,} streams, "
+            "and the rest count in 'overflow': group by fewer values, or raise --max-streams"
+        )
+    spellings: dict[str, str] = {}
+    for name in estimates.names[:_NAMES_COMPARED]:
+        loose = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (twin := spellings.setdefault(loose, name)) != name:
+            yield f"labels stay as typed, so {twin} and {name} are separate streams"
+            break

@@ -1,22 +1,25 @@
 """A file's rows to tallies. One thread reads and splits while another tallies."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
 from worker.config.input_settings import KEY_FIELD, InputSettings
 from worker.config.watch_settings import TICK_MS, WatchSettings
-from worker.count.advice import advice
-from worker.count.reasons import Reason
-from worker.count.tallier import Tallied, Tallier, fields_of
+from worker.count.advice import Sample, advice
+from worker.count.checks.doubt import Doubt, Weight
+from worker.count.checks.first_rows import first_row_doubts, may_be_a_version
+from worker.count.field_names import fields_of
+from worker.count.reasons import Reason, Verdicts
+from worker.count.tallier import Tallied, Tallier
 from worker.engine.tallies import NEVER_MS
 from worker.errors import UsageError
 from worker.files.progress import progress
 from worker.files.read.batch import Batch, RowFile
-from worker.files.read.columns import column_of, header_note
-from worker.files.rejects import Account
+from worker.files.read.columns import columns_of, header_note, is_plain_list
+from worker.files.row_account import RowAccount
 from worker.files.spool import Spool
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import MISSING, Texts
@@ -34,19 +37,52 @@ class _Columns:
     """Tallies a table's cells."""
 
     def __init__(self, file: RowFile, input_settings: InputSettings, tick_ms: int) -> None:
-        self.tallier, self._input_settings = Tallier(input_settings, tick_ms), input_settings
-        self._found = {
-            field: column_of(file, input_settings, field) for field in self.tallier.fields
-        }
+        self.tallier = Tallier(input_settings, tick_ms, file.separator)
+        self._input_settings, self._is_bare = input_settings, is_plain_list(file, input_settings)
+        self._found = columns_of(file, input_settings)
         self.columns = sorted(set(self._found.values()))
         file.notes += header_note(file, self._found)
+        # A column that is read goes by the name that its option gave it.
+        self._names = [name or str(number) for number, name in enumerate(file.fields, 1)]
+        for field, at in self._found.items():
+            self._names[at : at + 1] = [field]
+        self._unjudged_rows = file.first_rows()
+        self._first_rows: list[dict[str, str]] = []
+        self._empty_labels: Counter[str] = Counter()
 
-    def add(self, cells: list[Texts], times_ms: Ints, now_ms: int) -> Tallied:
-        return self.tallier.add(self._by_field(cells), times_ms, now_ms)
+    def add(self, batch: Batch, times_ms: Ints, now_ms: int) -> Tallied:
+        columns = self._by_field(batch.sound_cells())
+        tallied = self.tallier.add(columns, times_ms, now_ms, is_bare=self._is_bare)
+        if self._unjudged_rows and len(batch.lines):
+            self._keep_first_rows(batch, tallied.verdicts)
+        for field in self._input_settings.by:
+            lengths = columns[field].lengths
+            if lengths.min(initial=1) <= 0:
+                self._empty_labels[field] += int(((lengths <= 0) & (tallied.verdicts == 0)).sum())
+        return tallied
 
     def advise(self, reason: Reason, batch: Batch, row: int) -> str:
-        sample = {field: texts.at(row) for field, texts in self._by_field(batch.cells).items()}
-        return advice(self._input_settings, reason, sample)
+        cells = {field: texts.at(row) for field, texts in self._by_field(batch.cells).items()}
+        bare = batch.cells[0].at(row) if self._is_bare else None
+        return advice(self._input_settings, reason, Sample(cells, bare))
+
+    def doubts(self) -> list[Doubt]:
+        doubts = [*self.tallier.doubts(), *first_row_doubts(self._first_rows, self._input_settings)]
+        for field, count in (+self._empty_labels).items():
+            text = (
+                f"{field!r} is empty in {count:,} row{'s' * (count != 1)}, and labelled null "
+                "there; if its cells were merged in a spreadsheet, fill them down"
+            )
+            doubts.append(Doubt(f"empty {field}", Weight.REMARK, text))
+        return doubts
+
+    def _keep_first_rows(self, batch: Batch, verdicts: Verdicts) -> None:
+        lines = batch.lines[batch.flaws == 0][may_be_a_version(verdicts)]
+        rows, last_line = self._unjudged_rows, int(batch.lines[-1])
+        for line in lines[: len(rows)].tolist():
+            if line in rows:
+                self._first_rows.append(dict(zip(self._names, rows[line], strict=True)))
+        self._unjudged_rows = {line: cells for line, cells in rows.items() if line > last_line}
 
     def _by_field(self, cells: list[Texts]) -> dict[str, Texts]:
         return {field: cells[self.columns.index(at)] for field, at in self._found.items()}
@@ -62,28 +98,32 @@ class _Documents:
         self.tallier = self._records.tallier
         self.columns = [0]
 
-    def add(self, cells: list[Texts], times_ms: Ints, now_ms: int) -> Tallied:
-        values = cells[0]
+    def add(self, batch: Batch, times_ms: Ints, now_ms: int) -> Tallied:
+        [values] = batch.sound_cells()
         keys = values._replace(lengths=np.full(values.size, MISSING, np.int32))
         return self._records.add(keys, values, times_ms, now_ms)
 
     def advise(self, reason: Reason, batch: Batch, row: int) -> str:
         return self._records.advice(batch.cells[0].at(row), reason)
 
+    def doubts(self) -> list[Doubt]:
+        return self._records.doubts()
 
-class Counter:
+
+def new_spool(input_settings: InputSettings, watch_settings: WatchSettings) -> Spool:
+    tick_ms = 1 if input_settings.time is None else TICK_MS
+    turnover = TURNOVER if watch_settings.forget_after_ms else 1
+    return Spool(tick_ms, watch_settings.max_streams * turnover)
+
+
+class RowCounter:
     """Finds the fields at once, so that a wrong one is refused before anything is written."""
 
-    def __init__(
-        self, file: RowFile, input_settings: InputSettings, watch_settings: WatchSettings
-    ) -> None:
+    def __init__(self, file: RowFile, input_settings: InputSettings, spool: Spool) -> None:
         if KEY_FIELD in fields_of(input_settings):
             raise UsageError("@key is the key of a Kafka record, and a file has none")
-        self.by_row = input_settings.time is None
-        tick_ms = 1 if self.by_row else TICK_MS
-        turnover = TURNOVER if watch_settings.forget_after_ms else 1
-        self.spool = Spool(tick_ms, watch_settings.max_streams * turnover)
-        # The latest time that is not in the future or, `by_row`, the number of rows.
+        self._by_row, self._spool, tick_ms = input_settings.time is None, spool, spool.tick_ms
+        # The latest time that is not in the future or, without --time, the number of rows.
         self.newest_ms = NEVER_MS
         self._file = file
         self._reader = (
@@ -92,7 +132,8 @@ class Counter:
             else _Columns(file, input_settings, tick_ms)
         )
 
-    def count(self, account: Account) -> None:
+    def count(self, account: RowAccount) -> list[Doubt]:
+        """Tallies the whole file into the spool."""
         # Once it has freed a block this large, glibc reuses each batch's memory for the next.
         # Otherwise it returns it to the system, and page faults cost more than the splitting.
         np.empty(_HEAP_PRIMER_BYTES, np.uint8)
@@ -105,22 +146,24 @@ class Counter:
                 advance(batch.share_read)
             for tallying in waiting:
                 tallying.result()
-        self.spool.add(self._reader.tallier.take())
+        self._spool.add(self._reader.tallier.take())
+        doubts = self._reader.doubts()
         # With many streams its tables are large, and the engine needs the room.
         del self._reader
+        return doubts
 
-    def _add(self, batch: Batch, account: Account) -> None:
-        times_ms = np.arange(account.rows, account.rows + len(batch.lines))
-        if self.by_row and len(times_ms):
+    def _add(self, batch: Batch, account: RowAccount) -> None:
+        times_ms = np.arange(account.totals.records, account.totals.records + len(batch.lines))
+        if self._by_row and len(times_ms):
             self.newest_ms = int(times_ms[-1]) + 1
-            while self.newest_ms > MAX_STEPS * self.spool.tick_ms:
-                self.spool.tick_ms *= 10
-            times_ms //= self.spool.tick_ms
-            times_ms *= self.spool.tick_ms
+            while self.newest_ms > MAX_STEPS * self._spool.tick_ms:
+                self._spool.tick_ms *= 10
+            times_ms //= self._spool.tick_ms
+            times_ms *= self._spool.tick_ms
         if batch.flaws.any():
             times_ms = times_ms[batch.flaws == 0]
-        tallied = self._reader.add(batch.sound_cells(), times_ms, time.time_ns() // 1_000_000)
+        tallied = self._reader.add(batch, times_ms, time.time_ns() // 1_000_000)
         self.newest_ms = max(self.newest_ms, tallied.newest_ms)
         account.add(batch, tallied.verdicts, lambda why, row: self._reader.advise(why, batch, row))
         if self._reader.tallier.pending_rows >= _TAKE_ROWS:
-            self.spool.add(self._reader.tallier.take())
+            self._spool.add(self._reader.tallier.take())

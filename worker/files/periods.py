@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, HOUR_MS, WEEK_MS, parse_length_ms
+from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS, parse_length_ms
 from worker.config.watch_settings import TICK_MS
 from worker.engine.tallies import TIME_MS, Rows, no_rows
 from worker.errors import UsageError
@@ -56,6 +56,18 @@ class Calendar:
         # Where clocks change at a period's edge, the wall time can point one period off.
         number += (self._start_ms(number + 1) <= time_ms) - (self._start_ms(number) > time_ms)
         return self._start_ms(number), self._start_ms(number + 1)
+
+    def name_of(self, start_ms: int) -> str:
+        """A period's start by the zone's clocks, no more finely than periods differ."""
+        wall = np.datetime64(self.wall_ms(start_ms), "ms")
+        if self.months:
+            return str(wall.astype("M8[M]" if self.months % 12 else "M8[Y]"))
+        units = (("D", DAY_MS), ("m", MINUTE_MS), ("s", SECOND_MS), ("ms", 1))
+        unit = next(unit for unit, unit_ms in units if self.length_ms % unit_ms == 0)
+        start = wall.astype(f"M8[{unit}]")
+        if self.length_ms == WEEK_MS and isinstance(monday := start.item(), date):
+            return f"{start} ({monday:%G-W%V})"
+        return str(start).replace("T", " ")
 
     def wall_ms(self, time_ms: int) -> int:
         return time_ms + _offset_ms(

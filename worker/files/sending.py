@@ -1,17 +1,22 @@
 """A file's rows as Kafka records: a JSON object each, and a key where one is asked for."""
 
 import json
-from collections.abc import Iterator
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 import numpy as np
 
+from worker.config.input_settings import InputSettings
+from worker.count.field_names import find_field, listed, no_such_field
+from worker.decode.json.members import members
 from worker.errors import UsageError
 from worker.files.progress import progress
 from worker.files.read.batch import Batch, Flaw, RowFile
-from worker.files.read.columns import find_column, header_note, listed
-from worker.files.rejects import Account
+from worker.files.read.columns import find_column, header_note
+from worker.files.read.opening import check_outputs, open_rows
+from worker.files.row_account import RowAccount, open_account
 
 Record = tuple[bytes | None, bytes]
 Converted = Iterator[tuple[Batch, list[Record]]]
@@ -22,7 +27,35 @@ class _Typed(Protocol):
     def objects(self, columns: list[int]) -> Iterator[tuple[Batch, list[bytes]]]: ...
 
 
-def convert(file: RowFile, key: str | None) -> Converted:
+class Sent(NamedTuple):
+    records: int
+    # Their fields, listed; empty for JSON Lines, which go as they are.
+    fields: str
+    # What the user should know of how the table was read.
+    notes: list[str]
+
+
+def send_table(
+    path: Path,
+    send: Callable[[Iterator[Record]], int],
+    *,
+    key: str | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+    rejects: Path | None = None,
+) -> Sent:
+    """`send` takes the records, and says how many it sent."""
+    check_outputs(path, {"--rejects": rejects})
+    with open_rows(path, InputSettings(outcome=key), encoding, header) as file:
+        converted = _convert(file, key)
+        with open_account(file, rejects) as account:
+            count = send(_records(converted, account))
+    account.refuse_if_all_rejected()
+    fields = listed(_names_of(file.fields)) if count and not file.is_json else ""
+    return Sent(count, fields, [*file.notes, *account.summary()])
+
+
+def _convert(file: RowFile, key: str | None) -> Converted:
     """Refuses a wrong `key` at once, and reads the rows later."""
     if file.is_json:
         return _documents(file, key)
@@ -35,7 +68,7 @@ def convert(file: RowFile, key: str | None) -> Converted:
     return _cells(file, keys.get(key or ""))
 
 
-def records(converted: Converted, account: Account) -> Iterator[Record]:
+def _records(converted: Converted, account: RowAccount) -> Iterator[Record]:
     with progress("Sending") as advance:
         for batch, sound in converted:
             account.add_flaws(batch)
@@ -43,7 +76,7 @@ def records(converted: Converted, account: Account) -> Iterator[Record]:
             advance(batch.share_read)
 
 
-def names_of(fields: list[str]) -> list[str]:
+def _names_of(fields: list[str]) -> list[str]:
     """A column with no name, or with an earlier column's, goes by its number."""
     names: dict[str, None] = {}
     reserved = set(fields)
@@ -58,7 +91,7 @@ def names_of(fields: list[str]) -> list[str]:
 
 
 def _cells(file: RowFile, key_column: int | None) -> Converted:
-    names, encode = names_of(file.fields), msgspec.json.Encoder().encode
+    names, encode = _names_of(file.fields), msgspec.json.Encoder().encode
     for batch in file.batches(range(len(names))):
         columns = [column.to_list() for column in batch.sound_cells()]
         values = [
@@ -91,16 +124,29 @@ def _documents(file: RowFile, key: str | None) -> Converted:
             except (ValueError, RecursionError):
                 batch.flaws[row] = Flaw.MALFORMED_JSON
         if not checked and sound and key and not any(found for found, _ in sound):
-            first = decode(sound[0][1].decode())
-            fields = listed(list(first) if isinstance(first, dict) else []) or "none"
-            raise UsageError(f"{file.name} has no --key field {key!r}; the fields are {fields}")
+            names = list(members(decode(sound[0][1].decode())))
+            raise UsageError(f"in {file.name}, {no_such_field('--key', key, names)}")
         checked = checked or bool(sound)
         yield batch, sound
 
 
-def _key_in(value: Any, path: str) -> bytes | None:
-    for name in [path] if isinstance(value, dict) and path in value else path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
+def _key_in(document: Any, path: str) -> bytes | None:
+    value = _member(document, path)
     if value is None:
         return None
     return (value if isinstance(value, str) else json.dumps(value)).encode() or None
+
+
+def _member(value: Any, path: str) -> Any:
+    """A name may be one step of the path, or several."""
+    if not isinstance(value, dict):
+        return None
+    if path in value:
+        return value[path]
+    names, steps = list(value), path.split(".")
+    for count in range(len(steps), 0, -1):
+        step, rest = ".".join(steps[:count]), ".".join(steps[count:])
+        found = [step] if step in value else [names[at] for at in find_field(step, names)]
+        if found:
+            return _member(value[found[0]], rest) if rest else value[found[0]]
+    return None

@@ -31,8 +31,13 @@ def evidence(alert: Alert, moment: Callable[[int], str | None] | None = None) ->
     """The figures behind an alert. A shift's onset is told where `moment` can write a time."""
     if isinstance(alert, Shift):
         change = f"θ from {rate(*alert.before)} to {rate(*alert.after)}"
+        if alert.expected is not None:
+            change += f", where {share(alert.expected)} was expected"
         return f"{change}, since {moment(alert.onset_ms)}" if moment else change
-    over = f"in the last {printable(alert.window)}" if alert.window else "so far"
+    if alert.since_ms is not None:
+        over = f"since {moment(alert.since_ms)}" if moment else "since it recovered"
+    else:
+        over = f"in the last {printable(alert.window)}" if alert.window else "so far"
     return f"θ {rate(*alert.counts)} {over}"
 
 

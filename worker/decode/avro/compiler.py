@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from worker.count.field_names import folded
 from worker.count.reasons import Verdicts
 from worker.decode.avro import interpreter as op
 from worker.decode.extracts import Extracts
-from worker.kernels.arrays import Bytes, Int32s, Ints
+from worker.kernels.arrays import Bytes, Ints
 from worker.kernels.texts import MISSING, Texts, grown
 
 MAX_INSTRUCTIONS = 100_000
@@ -31,6 +32,9 @@ _TIMES = {
     "timestamp-millis": (op.INSTANT, 1), "local-timestamp-millis": (op.LOCAL_TIME, 1),
     "timestamp-micros": (op.INSTANT, 10**3), "local-timestamp-micros": (op.LOCAL_TIME, 10**3),
     "timestamp-nanos": (op.INSTANT, 10**6), "local-timestamp-nanos": (op.LOCAL_TIME, 10**6),
+    "io.debezium.time.Timestamp": (op.LOCAL_TIME, 1),
+    "io.debezium.time.MicroTimestamp": (op.LOCAL_TIME, 10**3),
+    "io.debezium.time.NanoTimestamp": (op.LOCAL_TIME, 10**6),
 }  # fmt: skip
 
 
@@ -48,20 +52,19 @@ class _Want(NamedTuple):
         if self.rest is None:
             return None
         step, rest = self.rest[: len(key)], self.rest[len(key) :]
-        if step.lower() != key.lower() or rest[:1] not in ("", "."):
+        if folded(step) != folded(key) or rest[:1] not in ("", "."):
             return None
         return _Want(self.field, rest[1:] if rest else None, self.is_loose or step != key)
 
 
 @dataclass(frozen=True)
 class Program:
+    """The decoder for one schema."""
+
     instructions: Ints
     constants: Bytes
 
-    def run(
-        self, data: Bytes, starts: Int32s, lengths: Int32s, records: Ints,
-        found: Extracts, verdicts: Verdicts,
-    ) -> None:  # fmt: skip
+    def decode(self, values: Texts, records: Ints, found: Extracts, verdicts: Verdicts) -> None:
         stack, done = np.empty(op.STACK_SIZE, np.int64), 0
         constants_at = found.used_bytes
         found.used_bytes += len(self.constants)
@@ -69,7 +72,7 @@ class Program:
         found.data[constants_at : found.used_bytes] = self.constants
         while True:
             done, found.used_bytes = op.run(
-                data, starts, lengths, records, done, self.instructions, constants_at, stack,
+                *values, records, done, self.instructions, constants_at, stack,
                 found.starts, found.lengths, found.data, found.used_bytes, verdicts,
             )  # fmt: skip
             if done == len(records):
@@ -144,9 +147,9 @@ class AvroSchema:
 def compile_kernel() -> None:
     """Takes seconds the first time, which is better spent before the first Avro record comes."""
     data, starts, lengths = Texts.of([]).read_only()
-    AvroSchema(['"null"']).program([], takes_bare=False).run(
-        data, starts.copy(), lengths.copy(), np.empty(0, np.int64), Extracts(1, 1, 0), data.copy()
-    )
+    values = Texts(data, starts.copy(), lengths.copy())
+    program = AvroSchema(['"null"']).program([], takes_bare=False)
+    program.decode(values, np.empty(0, np.int64), Extracts(1, 1, 0), np.empty(0, np.uint8))
 
 
 class _Compiler:

@@ -4,8 +4,12 @@ Each record is read within its own bounds, so none can change another's result. 
 step of a path or several: both {"a": {"b": 1}} and {"a.b": 1} have the field a.b.
 """
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from worker.count.reasons import MAX_DEPTH, Reason, Verdicts
-from worker.decode.extracts import store
+from worker.decode.extracts import Extracts, Paths, store
 from worker.decode.json.tokens import (
     BAD,
     LOWER,
@@ -18,16 +22,56 @@ from worker.decode.json.tokens import (
     word_end,
 )  # fmt: skip
 from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import byte_at, copy, index, inlined, item, subroutine, word_at
+from worker.kernels.byte_access import (
+    byte_at,
+    copy,
+    index,
+    inlined,
+    item,
+    read_only,
+    subroutine,
+    word_at,
+)
 from worker.kernels.jit import kernel
-from worker.kernels.texts import NESTED, NULL
+from worker.kernels.texts import NESTED, NULL, Texts
 
 OPEN_OBJECT, OPEN_LIST, _COLON, _COMMA, _A, _Z = b"{[:,az"
 # Each closing bracket is two after its opening one.
 _TO_CLOSE = 2
 _CLOSE_OBJECT = OPEN_OBJECT + _TO_CLOSE
 _MALFORMED, _TOO_DEEP = int(Reason.MALFORMED_JSON), int(Reason.TOO_DEEP)
-STACK_SHAPE = (MAX_DEPTH, 4)
+_NOT_ASCII = 0x80
+
+
+class JsonDecoder:
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._paths = Paths.of(fields)
+        self._stack = np.empty((MAX_DEPTH, 4), np.int64)
+
+    def decode(self, values: Texts, records: Ints, found: Extracts, verdicts: Verdicts) -> None:
+        found.used_bytes = _scan(
+            *values, records, *self._paths, self._stack,
+            found.starts, found.lengths, found.data, read_only(found.data, np.uint8),
+            found.used_bytes, verdicts,
+        )  # fmt: skip
+
+
+@subroutine
+def _matches_in_any_case(
+    data: Bytes, start: int, length: int, letters: Bytes, own_at: int, other_at: int
+) -> bool:
+    """Whether each character of a key is the one at `own_at` or at `other_at` in `letters`."""
+    is_own = is_other = True
+    for at in range(length):
+        char = byte_at(data, start + at)
+        # In UTF-8, any byte but 10xxxxxx starts a character.
+        if char >> 6 != 2:
+            is_own = is_other = True
+        is_own &= char == byte_at(letters, own_at + at)
+        is_other &= char == byte_at(letters, other_at + at)
+        if not (is_own or is_other):
+            return False
+    return True
 
 
 @inlined
@@ -48,6 +92,13 @@ def _compare(
                 difference = char ^ byte_at(letters, field * width + position + at)
                 differs |= difference
                 if difference and (difference != LOWER or not _A <= char | LOWER <= _Z):
+                    own_at = field * width + position
+                    other_at = own_at + len(letters) // 2 * width
+                    if char >= _NOT_ASCII and _matches_in_any_case(
+                        data, start, length, letters, own_at, other_at
+                    ):
+                        matched |= 1 << field
+                        loose |= 1 << field
                     break
             else:
                 matched |= 1 << field
@@ -69,25 +120,23 @@ def _plain_key(data: Bytes, start: int, end: int, scratch: Bytes, at: int) -> tu
 
 
 @kernel()
-def scan(
-    data: Bytes, record_starts: Int32s, record_lengths: Int32s, forms: Bytes, form: int,
+def _scan(
+    data: Bytes, record_starts: Int32s, record_lengths: Int32s, records: Ints,
     letters: Bytes, dots: Ints, ends: Ints, stack: Ints,
     starts: Int32s, lengths: Int32s, out: Bytes, out_view: Bytes, used: int, verdicts: Verdicts,
 ) -> int:  # fmt: skip
-    """Reads the records that have `form`, each of which starts with a brace. Returns `used`.
+    """Reads `records`, each of which starts with a brace. Returns `used`.
 
     `out` has room for all their bytes; `out_view` is a read-only view of it.
     """
-    for record in range(len(forms)):
-        if forms[record] != form:
-            continue
+    for record in records:
         at = item(record_starts, record)
         end = at + item(record_lengths, record)
         # Of the object or list being read: the fields that may lie in it, those of them matched
         # inexactly so far, how far along their paths it is, and its closing bracket.
         inside = inside_loose = position = closer = depth = exact = 0
         # Of the value about to be read: the same, and the fields that are that value.
-        deeper, loose, next_position, wanted = (1 << len(letters)) - 1, 0, 0, 0
+        deeper, loose, next_position, wanted = (1 << len(letters) // 2) - 1, 0, 0, 0
         verdict, window = _MALFORMED, (at, 0)
         while True:
             char, at = next_char(data, at, end)

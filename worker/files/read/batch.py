@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.count.reasons import MAX_RECORD_BYTES
+from worker.count.reasons import MAX_INPUT_BYTES
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
 
@@ -28,7 +28,7 @@ class Flaw(IntEnum):
 FLAW_ADVICE = {
     Flaw.CELL_COUNT: "more or fewer cells than the table has; a cell with a separator needs quotes",
     Flaw.OPEN_QUOTE: 'a quote opens a cell and does not close it; write " as "" inside quotes',
-    Flaw.TOO_LARGE: f"the row is longer than the limit of {MAX_RECORD_BYTES >> 20} MB",
+    Flaw.TOO_LARGE: f"the row is longer than the limit of {MAX_INPUT_BYTES >> 20} MB",
     Flaw.REPEATED_HEADER: "the header again, as where files were joined",
     Flaw.TOTALS_ROW: "the last row is a total, which would count the others twice",
     Flaw.MALFORMED_JSON: "the line is not one JSON value",
@@ -65,6 +65,11 @@ class RowFile(Protocol):
     unit: str
     # Choices made in reading, which the user should be told of.
     notes: list[str]
+    # Of a text table's cells; otherwise None.
+    separator: str | None
+
+    def first_rows(self) -> dict[int, list[str]]:
+        """Every cell of some of a table's first rows, by their `Batch.lines`."""
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         """May be called once."""

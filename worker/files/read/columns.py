@@ -1,28 +1,28 @@
 """From the fields that options name to a table's columns."""
 
-import difflib
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from worker.config.input_settings import InputSettings
-from worker.count.tallier import DEFAULT_OUTCOME
+from worker.count.field_names import (
+    DEFAULT_OUTCOME,
+    find_field,
+    folded,
+    listed,
+    no_such_field,
+    options_by_field,
+)
 from worker.errors import UsageError
 from worker.files.read.batch import RowFile
-from worker.files.read.dialect import folded
-
-FIELDS_SHOWN = 40
 
 
-def find_column(file: RowFile, option: str, wanted: str) -> int:
-    """By exact name, by name whatever its case and padding, or by number from 1."""
-    fields = file.fields
-    for spelling in (str, folded):
-        found = [at for at, field in enumerate(fields) if spelling(field) == spelling(wanted)]
-        if len(found) > 1:
-            numbers = " or ".join(str(at + 1) for at in found)
-            raise UsageError(f"several columns are named {wanted!r}: give {option} {numbers}")
-        if found:
-            return found[0]
+def find_column(file: RowFile, option: str, wanted: str, ending: str = "") -> int:
+    """By name, or by number from 1. `ending` follows the field in the option."""
+    fields, found = file.fields, find_field(wanted, file.fields)
+    if len(found) > 1:
+        numbers = " or ".join(str(at + 1) for at in found)
+        raise UsageError(f"several columns are named {wanted!r}: give {option} {numbers}")
+    if found:
+        return found[0]
     if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(fields):
         return int(wanted) - 1
     # A file with nothing in it has no rows, whatever is asked of them.
@@ -33,28 +33,24 @@ def find_column(file: RowFile, option: str, wanted: str) -> int:
             f"{file.name} has no header, so no field {wanted!r}: give {option} a column's number, "
             f"1 to {len(fields)}, or add --header if its first row is one"
         )
-    spellings = {folded(name): name for name in fields if len(name) <= 60}
-    close = [
-        spellings[near] for near in difflib.get_close_matches(folded(wanted), spellings, 1, 0.7)
-    ]
-    raise UsageError(
-        f"{file.name} has no field {wanted!r}; the fields are {listed(fields)}: "
-        + (f"try {option} {shlex.quote(close[0])}" if close else f"give one of them to {option}")
-    )
+    raise UsageError(f"in {file.name}, {no_such_field(option, wanted, fields, ending)}")
 
 
-def column_of(file: RowFile, input_settings: InputSettings, field: str) -> int:
-    if field == DEFAULT_OUTCOME and input_settings.outcome is None and len(file.fields) == 1:
-        return 0
-    named: dict[str, list[str | None]] = {
-        "--positives": [input_settings.positives],
-        "--total": [input_settings.total],
-        "--time": [input_settings.time],
-        "--by": [*input_settings.by],
-        "--where": [name for name, _ in input_settings.where],
-    }
-    option = next((option for option, fields in named.items() if field in fields), "--outcome")
-    return find_column(file, option, field)
+def is_plain_list(file: RowFile, input_settings: InputSettings) -> bool:
+    """Each row is a bare value, as a topic's record can be."""
+    return len(file.fields) == 1 and input_settings.outcome is None
+
+
+def columns_of(file: RowFile, input_settings: InputSettings) -> dict[str, int]:
+    """The column of each field that is read."""
+    columns = {}
+    for field, option in options_by_field(input_settings).items():
+        if field == DEFAULT_OUTCOME and is_plain_list(file, input_settings):
+            columns[field] = 0
+        else:
+            ending = f"={dict(input_settings.where)[field]}" if option == "--where" else ""
+            columns[field] = find_column(file, option, field, ending)
+    return columns
 
 
 def header_note(file: RowFile, columns: Mapping[str, int]) -> list[str]:
@@ -67,9 +63,3 @@ def header_note(file: RowFile, columns: Mapping[str, int]) -> list[str]:
         f"line {file.header_line} is read as the header ({listed(file.fields)}); "
         "add --no-header if it is a row"
     ]
-
-
-def listed(fields: Sequence[str]) -> str:
-    names = [field[:60] or str(at) for at, field in enumerate(fields[:FIELDS_SHOWN], 1)]
-    more = len(fields) - len(names)
-    return ", ".join(names) + (f" and {more:,} more" if more else "")

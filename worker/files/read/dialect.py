@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple
 
-from worker.count.tallier import DEFAULT_OUTCOME
+from worker.count.field_names import DEFAULT_OUTCOME, folded
 from worker.errors import UsageError
 
 # Commas come last, since they also stand in decimals and in prose.
@@ -40,10 +40,6 @@ class Layout(NamedTuple):
     has_header: bool
     # Of the header, or else of the first row.
     first_line: int
-
-
-def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
 
 
 def find_layout(samples: Mapping[str, Sequence[Row]], hints: Hints) -> Layout:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from worker.config.input_settings import InputSettings
+from worker.count.field_names import fields_of
 from worker.count.reasons import Reason
-from worker.count.tallier import fields_of
 from worker.count.values import ANY_OTHER, Outcomes
 from worker.errors import ThetaError, UsageError
 from worker.files.read.batch import RowFile

@@ -11,12 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from worker.count.checks.first_rows import FIRST_ROWS
 from worker.errors import UsageError
 from worker.files.read.batch import Batch
 from worker.files.read.source import Source
 from worker.kernels.texts import NESTED, NULL, Texts
 
 BATCH_ROWS = 1 << 15
+# Each column that is looked at costs the reading of a page.
+_MOST_COLUMNS_LOOKED_AT = 50
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
@@ -26,6 +29,7 @@ class ParquetFile:
     unit = "row"
     is_json = False
     header_line = 0
+    separator: str | None = None
 
     def __init__(self, source: Source, spare: IO[bytes]) -> None:
         """`spare` is an empty file: Parquet is read from its end, which a stream cannot do."""
@@ -33,13 +37,23 @@ class ParquetFile:
         self.notes: list[str] = []
         file: IO[bytes] = source.stream
         if file is not source.stored or not source.stored_bytes:
-            with source.input_settings():
+            with source.reading():
                 shutil.copyfileobj(file, spare)
             file = spare
-        with self._input_settings():
+        with self._reading():
             self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
             self._paths = list(_paths(self._file.schema_arrow))
         self.fields = [".".join(path) for path in self._paths]
+
+    def first_rows(self) -> dict[int, list[str]]:
+        if len(self._paths) > _MOST_COLUMNS_LOOKED_AT:
+            return {}
+        with self._reading():
+            table = next(self._file.iter_batches(FIRST_ROWS, use_threads=False), None)
+            if table is None:
+                return {}
+            columns = [_shown(_member(table, path)) for path in self._paths]
+        return dict(enumerate(map(list, zip(*columns, strict=True)), 1))
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         return (batch for batch, _ in self._read(columns))
@@ -47,7 +61,7 @@ class ParquetFile:
     def objects(self, columns: Sequence[int]) -> Iterator[tuple[Batch, list[bytes]]]:
         """Batches, with each whole row as a JSON object."""
         for batch, table in self._read(columns, whole=True):
-            with self._input_settings():
+            with self._reading():
                 yield (
                     batch,
                     [_encode(row) for row in _for_json(table.to_struct_array()).to_pylist()],
@@ -57,7 +71,7 @@ class ParquetFile:
         paths = [self._paths[column] for column in columns]
         needed = None if whole else list({path[0] for path in paths})
         done = 0
-        with self._input_settings():
+        with self._reading():
             for table in self._file.iter_batches(BATCH_ROWS, columns=needed, use_threads=False):
                 lines = np.arange(done + 1, done + len(table) + 1)
                 done += len(table)
@@ -74,7 +88,7 @@ class ParquetFile:
                 )
 
     @contextmanager
-    def _input_settings(self) -> Iterator[None]:
+    def _reading(self) -> Iterator[None]:
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -121,6 +135,14 @@ def _texts(column: Any) -> Texts:
     if column.null_count:
         lengths[np.frombuffer(column.is_null().cast(pa.uint8()).buffers()[1], bool, size)] = NULL
     return Texts(np.frombuffer(data or b"", np.uint8), bounds[:-1], lengths)
+
+
+def _shown(column: Any) -> list[str]:
+    try:
+        return [text.decode(errors="replace") for text in _texts(column).to_list()]
+    except pa.ArrowException:
+        # It is no text, which matters only if an option names it.
+        return [""] * len(column)
 
 
 def _for_json(column: Any) -> Any:

@@ -42,7 +42,7 @@ class Source:
         return self.stored.tell() / self.stored_bytes if self.stored_bytes else None
 
     @contextmanager
-    def input_settings(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         try:
             yield
         except (OSError, EOFError, zlib.error) as error:
@@ -89,7 +89,7 @@ class Source:
         last = False
         while not last:
             try:
-                with self.input_settings():
+                with self.reading():
                     read = (self.stream if is_utf8 else text).read(PIECE_SIZE)
             except UnicodeError:
                 raise self.not_text(encoding) from None

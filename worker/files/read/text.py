@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.count.reasons import MAX_RECORD_BYTES
+from worker.count.reasons import MAX_INPUT_BYTES
 from worker.errors import UsageError
 from worker.files.read.batch import MAX_COLUMNS, Batch, Flaw
-from worker.files.read.dialect import SEPARATORS, Hints, Layout, Row, find_layout, folded
+from worker.files.read.dialect import SEPARATORS, Hints, Layout, Row, find_layout
 from worker.files.read.source import Source
 from worker.files.read.splitter import (
     BREAKS,
@@ -24,6 +24,7 @@ from worker.files.read.splitter import (
     split,
     undouble,
 )
+from worker.files.read.totals_row import flag_totals_row
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
 
@@ -32,8 +33,8 @@ BATCH_CELLS = 1 << 20
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 50_000
 _QUOTE = ord('"')
-_TOTALS = {"total", "totals", "grand total", "sum"}
 _JSON_DOCUMENT = re.compile(r"\s*(?:[\[{] *\n|\[\s*\{|\[[^\n]*\]\s*\Z)")
+_JSON_IN_STRINGS = re.compile(r'\s*"\{\s*\\"')
 _JSON_LINE = re.compile(r'^\s?[ \t]*\{[ \t]*["}]', re.MULTILINE)
 
 
@@ -43,7 +44,6 @@ class _Split(NamedTuple):
     text: bytes
     rows: Ints
     cells: list[Texts]
-    ends_file: bool
 
     def bytes_of(self, row: int) -> bytes:
         return self.text[self.rows[START, row] : self.rows[END, row]]
@@ -55,7 +55,7 @@ class TextFile:
     def __init__(self, source: Source, hints: Hints) -> None:
         self.name, self._source, self._encoding = source.name, source, hints.encoding
         self.notes: list[str] = []
-        pieces = source.pieces(hints.encoding, MAX_RECORD_BYTES)
+        pieces = source.pieces(hints.encoding, MAX_INPUT_BYTES)
         # One long line must not be all that the layout is judged by.
         opening = [next(pieces)]
         if not opening[0][1] and opening[0][0].count(b"\n") < SAMPLE_ROWS:
@@ -66,18 +66,28 @@ class TextFile:
             raise source.not_text(hints.encoding)
         self.is_json = _is_json_lines(head.decode(errors="replace").replace("\r", ""), self.name)
         if self.is_json:
-            self._layout = Layout("", [""], False, 1)
+            self._layout, self._sampled = Layout("", [""], False, 1), list[Row]()
         else:
             samples = {each: self._sample(head, each) for each in SEPARATORS}
             self._layout = find_layout(samples, hints)
-            self._note_layout(samples[self._layout.separator])
-        self.fields = self._layout.fields
+            self._sampled = samples[self._layout.separator]
+            self._note_layout(self._sampled)
+        self.fields, self.separator = self._layout.fields, self._layout.separator or None
         self.header_line = self._layout.first_line * self._layout.has_header
 
+    def first_rows(self) -> dict[int, list[str]]:
+        return {row.line: row.cells for row in self._sampled if len(row.cells) == len(self.fields)}
+
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        batches = self._batches(columns)
+        if self.separator and len(self.fields) > 1:
+            return flag_totals_row(batches, self.separator)
+        return batches
+
+    def _batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         separator, fields, has_header, first_line = self._layout
         marks = (NONE, NONE) if self.is_json else (ord(separator), _QUOTE)
-        dialect = Dialect(*marks, len(fields) * (not self.is_json), MAX_RECORD_BYTES)
+        dialect = Dialect(*marks, len(fields) * (not self.is_json), MAX_INPUT_BYTES)
         header, swallowing = b"", False
         for part in self._split(self._pieces, dialect, columns, first_line):
             if has_header and not header:
@@ -89,11 +99,9 @@ class TextFile:
             flaws[part.rows[WIDTH] != len(fields)] = Flaw.CELL_COUNT
             if flaws.any():
                 flaws[part.rows[WIDTH] == OPEN_QUOTE] = Flaw.OPEN_QUOTE
-            flaws[sizes > MAX_RECORD_BYTES] = Flaw.TOO_LARGE
+            flaws[sizes > MAX_INPUT_BYTES] = Flaw.TOO_LARGE
             if header:
                 flaws[_rows_equal_to(header, part, sizes)] = Flaw.REPEATED_HEADER
-            if part.ends_file and len(fields) > 1 and _ends_with_totals(part, separator):
-                flaws[-1] = Flaw.TOTALS_ROW
             swallowing = swallowing or self._note_swallowed_rows(part, dialect)
             yield Batch(
                 part.rows[LINE],
@@ -134,7 +142,7 @@ class TextFile:
                 if count:
                     spans = zip(starts[:, :count], lengths[:, :count], strict=True)
                     cells = [Texts(data, *span) for span in spans]
-                    yield _Split(text, rows[:, :count], cells, last and at == len(text))
+                    yield _Split(text, rows[:, :count], cells)
             unfinished = text[at:]
 
     def _check_encoding(self, text: bytes, line: int) -> None:
@@ -150,14 +158,14 @@ class TextFile:
         widest = max((line.count(ord(separator)) for line in lines), default=0) + 1
         # A row may have line breaks in it, and so more cells than any one line.
         columns = range(min(2 * widest + 16, MAX_COLUMNS))
-        dialect = Dialect(ord(separator), _QUOTE, 0, MAX_RECORD_BYTES)
+        dialect = Dialect(ord(separator), _QUOTE, 0, MAX_INPUT_BYTES)
         rows: list[Row] = []
         budget = SAMPLE_CELLS
         for part in self._split(iter([(head, True)]), dialect, columns, max_rows=SAMPLE_ROWS):
             for row, (line, start, end, width, _) in enumerate(part.rows.T.tolist()):
-                if width > MAX_COLUMNS and not rows and end - start <= MAX_RECORD_BYTES:
+                if width > MAX_COLUMNS and not rows and end - start <= MAX_INPUT_BYTES:
                     raise UsageError(f"{self.name} has more than {MAX_COLUMNS:,} columns")
-                if 0 < width <= len(columns) and end - start <= MAX_RECORD_BYTES:
+                if 0 < width <= len(columns) and end - start <= MAX_INPUT_BYTES:
                     cells = [column.at(row).decode().strip() for column in part.cells[:width]]
                     rows.append(Row(line, cells))
                     budget -= width
@@ -200,6 +208,11 @@ def _is_json_lines(head: str, name: str) -> bool:
             f"{name} is a JSON document, not JSON Lines: put each record on a line of its own, "
             "as `jq -c '.[]'` does for a list and `jq -c .` for indented objects"
         )
+    if _JSON_IN_STRINGS.match(head):
+        raise UsageError(
+            f"each line of {name} is JSON inside a string, as if encoded twice: "
+            "unwrap them, as `jq -c fromjson` does"
+        )
     lines = [line for line in head[: 1 << 20].split("\n", SAMPLE_ROWS)[:-1] if line.strip()]
     objects = sum(bool(_JSON_LINE.match(line)) for line in lines)
     return bool(_JSON_LINE.match(head.lstrip())) or 0 < len(lines) <= 2 * objects
@@ -212,12 +225,3 @@ def _rows_equal_to(header: bytes, part: _Split, sizes: Ints) -> Ints:
             break
         rows = rows[text[part.rows[START][rows] + at] == byte]
     return rows
-
-
-def _ends_with_totals(part: _Split, separator: str) -> bool:
-    """Whether the last row alone begins with a word such as Total."""
-    first_cells = [
-        folded(part.bytes_of(row).decode().lstrip(separator).split(separator)[0].strip('": '))
-        for row in range(part.rows.shape[1])[-SAMPLE_ROWS:]
-    ]
-    return len(first_cells) > 1 and first_cells[-1] in _TOTALS - set(first_cells[:-1])

@@ -1,0 +1,101 @@
+"""The fields that options name, how a name matches, and what to say when none does.
+
+A name matches whatever its letter case and padding, and an exact match wins.
+"""
+
+import difflib
+import shlex
+import unicodedata
+from collections.abc import Sequence
+
+from worker.config.input_settings import InputSettings
+
+DEFAULT_OUTCOME = "outcome"
+_MOST_NAMES_SHOWN = 40
+_MOST_NAMES_COMPARED = 1000
+_MOST_CHARS_SHOWN = 60
+_TYPO_LIKENESS = 0.65
+
+
+def fields_of(input_settings: InputSettings) -> tuple[str, ...]:
+    """The fields that are read, each once. The outcome, or the positives, comes first."""
+    return tuple(options_by_field(input_settings))
+
+
+def options_by_field(input_settings: InputSettings) -> dict[str, str]:
+    """The first option that names each field."""
+    if input_settings.positives:
+        named = [(input_settings.positives, "--positives"), (input_settings.total, "--total")]
+    else:
+        named = [(input_settings.outcome or DEFAULT_OUTCOME, "--outcome")]
+    named.append((input_settings.time, "--time"))
+    named += [(field, "--by") for field in input_settings.by]
+    named += [(field, "--where") for field, _ in input_settings.where]
+    options: dict[str, str] = {}
+    for field, option in named:
+        if field is not None:
+            options.setdefault(field, option)
+    return options
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+
+
+def in_other_case(name: str) -> str:
+    """For kernels, which compare bytes in place: a letter changes only if its length does not."""
+    letters = []
+    for letter in name:
+        other = letter.swapcase()
+        sizes = {len(each.encode(errors="surrogatepass")) for each in (letter, other)}
+        is_pair = len(other) == len(sizes) == 1 and folded(other) == folded(letter)
+        letters.append(other if is_pair else letter)
+    return "".join(letters)
+
+
+def find_field(wanted: str, names: Sequence[str]) -> list[int]:
+    """The places of the names that match best."""
+    exact = [at for at, name in enumerate(names) if name == wanted]
+    return exact or [at for at, name in enumerate(names) if folded(name) == folded(wanted)]
+
+
+def nearest_field(wanted: str, names: Sequence[str]) -> str | None:
+    """What was probably meant: the same name further in, or a name that is spelled alike."""
+    names = names[:_MOST_NAMES_COMPARED]
+    if "before" not in wanted:
+        # A change feed has each field before and after the change. Only the later one is news,
+        # and a delete has only the earlier.
+        is_change = any("after" in name.split(".") for name in names)
+        names = [_after_change(name) if is_change else name for name in names]
+    spellings = {folded(name): name for name in names if len(name) <= _MOST_CHARS_SHOWN}
+    close = [each for each in spellings if each.endswith(f".{folded(wanted)}")]
+    close = close or difflib.get_close_matches(folded(wanted), spellings, 1, _TYPO_LIKENESS)
+    return spellings[close[0]] if close else None
+
+
+def _after_change(name: str) -> str:
+    return ".".join("after" if step == "before" else step for step in name.split("."))
+
+
+def no_such_field(option: str, wanted: str, names: Sequence[str], ending: str = "") -> str:
+    """`ending` follows the field in the option, as `=VALUE` does in --where."""
+    if option == "--where" and wanted[-1] in "!<>~":
+        # The nearest name, followed by `=`, would keep the very records that were to be left out.
+        return (
+            f"--where cannot test '{wanted[-1]}=', only FIELD=VALUE: "
+            "name each value to keep with its own --where"
+        )
+    near = nearest_field(wanted, names)
+    fix = f"try {option} {shlex.quote(near + ending)}" if near else f"give one of them to {option}"
+    return f"there is no field {wanted!r}; the fields are {listed(names) or 'none'}: {fix}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """A column with no name goes by its number."""
+    shown = [shortened(name) or str(at) for at, name in enumerate(names[:_MOST_NAMES_SHOWN], 1)]
+    more = len(names) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _MOST_CHARS_SHOWN else f"{text[: _MOST_CHARS_SHOWN - 1]}…"

@@ -1,0 +1,82 @@
+"""Where Debezium's records mean something other than they seem to."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+
+from worker.config.input_settings import InputSettings
+from worker.count.checks.doubt import Doubt, Weight
+from worker.count.field_names import fields_of, folded
+from worker.count.reasons import Reason, Verdicts
+from worker.count.text_cache import TextCache
+from worker.count.time_formats import LOCAL_EPOCH
+from worker.count.times import zone_named
+from worker.decode.json.members import is_connect_envelope, members
+from worker.kernels.texts import Texts
+
+_ROW_FIELD = re.compile(r"((?:.*\.)?)(?:after|before)\..+", re.IGNORECASE)
+_ZONELESS = re.compile(r"io\.debezium\.time\.(Micro|Nano)?Timestamp")
+
+
+class Changes:
+    """Notices updates and deletes, which are not new observations of their rows."""
+
+    def __init__(self, field: str) -> None:
+        self.field = field
+        self._operations = TextCache(lambda operation: int(operation in (b"u", b"d")), 0)
+        self._has_changes = False
+
+    @classmethod
+    def of(cls, input_settings: InputSettings) -> "Changes | None":
+        """None unless the outcome is in a changed row, and no option picks the operations."""
+        fields = fields_of(input_settings)
+        in_row = _ROW_FIELD.fullmatch(fields[0])
+        if in_row is None or folded(f"{in_row[1]}op") in map(folded, fields):
+            return None
+        return cls(f"{in_row[1]}op")
+
+    def note(self, operations: Texts, verdicts: Verdicts) -> None:
+        if not self._has_changes:
+            are_changes = self._operations.read(operations, np.zeros_like(verdicts))
+            self._has_changes = bool(are_changes[verdicts != Reason.FILTERED].any())
+
+    def doubts(self) -> Iterator[Doubt]:
+        if self._has_changes:
+            field = shlex.quote(self.field)
+            yield Doubt(
+                "change feed",
+                Weight.MISTAKE,
+                "this change feed has updates or deletes, which cannot replace what was counted, "
+                "so θ would not be that of its table. To count events and not rows, name their "
+                f"kinds: --where {field}=c --where {field}=r counts each row as it was first seen",
+            )
+
+
+def zone_doubts(document: Any, input_settings: InputSettings) -> Iterator[Doubt]:
+    """Debezium writes a time that has no zone as an epoch, as if its wall clock were UTC's."""
+    field, zone = input_settings.time, input_settings.timezone
+    if field is None or input_settings.time_format or zone_named(zone) is UTC:
+        return
+    if not members(document).get(field, "").isdecimal():
+        return
+    fix = f"give --time-format {LOCAL_EPOCH} to read it in {zone}"
+    if is_connect_envelope(document):
+        if _ZONELESS.fullmatch(_type_name(document["schema"], field.split(".")[1:])):
+            text = f"its schema says that {field!r} is a time with no zone: {fix}"
+            yield Doubt("zoneless", Weight.MISTAKE, text)
+    elif _ROW_FIELD.fullmatch(field):
+        text = f"{field!r} is read as an epoch, in UTC; if its column has no zone, {fix}"
+        yield Doubt("zoneless", Weight.REMARK, text)
+
+
+def _type_name(schema: Any, steps: list[str]) -> str:
+    try:
+        for step in steps:
+            schema = {member["field"]: member for member in schema["fields"]}[step]
+        return str(schema["name"])
+    except (LookupError, TypeError):
+        return ""

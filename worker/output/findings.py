@@ -1,0 +1,35 @@
+"""What the analysis of a table hands to its tables and JSON Lines."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from worker.count.account import Account
+from worker.engine.estimates import Alert, Estimates
+from worker.kernels.arrays import Floats, Ints
+
+
+class PeriodCounts(NamedTuple):
+    """A row for each period and stream that has observations, in order of time."""
+
+    streams: list[str]
+    starts_ms: Ints
+    ends_ms: Ints
+    counts: Ints
+    # For their intervals.
+    dispersions: Floats
+
+
+class Findings(Protocol):
+    estimates: Estimates
+    alerts: list[Alert]
+    account: Account
+    # There is no --time, and times are row numbers.
+    by_row: bool
+
+    @property
+    def has_periods(self) -> bool: ...
+
+    def periods(self, streams: Ints | None = None) -> Iterator[PeriodCounts]:
+        """Of some rows of `estimates` and in their order, or of all; a part at a time."""
+
+    def period_name(self, start_ms: int) -> str: ...
