@@ -2,16 +2,14 @@
 
 import socket
 import socketserver
-import ssl
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.decode.registry_server import registry_server
+from tests.decode.registry_server import private_tls, registry_server
 from tests.support import free_port
-from tests.support.certificates import issue
 from tests.support.token_endpoint import CLIENT_ID, CLIENT_SECRET, token_endpoint
 from worker.decode.registry.client import Registry
 from worker.http_client import HttpClient, NoAnswer, basic_authorization
@@ -92,14 +90,8 @@ def test_the_registry_and_the_token_endpoint_are_called_through_the_proxy(monkey
 
 
 def test_https_is_tunnelled_so_that_the_proxy_sees_no_credentials(tmp_path, monkeypatch):
-    authority = issue("authority")
-    identity = issue("registry", authority)
-    (tmp_path / "ca.pem").write_text(authority.certificate_pem)
-    (tmp_path / "server.pem").write_text(identity.key_pem() + identity.certificate_pem)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "server.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    with listening(relay) as proxy, registry_server(tls) as registry:
+    with listening(relay) as proxy, registry_server(private_tls(tmp_path)) as registry:
         monkeypatch.setenv("HTTPS_PROXY", proxy.url)
         registry.authorization = "Bearer s3cret"
         assert call(f"https://{registry.address}/subjects") == (200, b"[]")

@@ -2,10 +2,13 @@
 
 import json
 import re
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from tests.support.certificates import issue
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -106,6 +109,17 @@ class _Server(ThreadingHTTPServer):
 
 def _context(subject):
     return re.match(r"(:\.\w+:)?", subject)[0]
+
+
+def private_tls(folder):
+    """A server's context, whose authority is left in `folder` as ca.pem."""
+    authority = issue("authority")
+    identity = issue("registry", authority)
+    (folder / "ca.pem").write_text(authority.certificate_pem)
+    (folder / "server.pem").write_text(identity.key_pem() + identity.certificate_pem)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "server.pem")
+    return tls
 
 
 @contextmanager

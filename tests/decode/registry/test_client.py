@@ -3,7 +3,6 @@
 import base64
 import json
 import socket
-import ssl
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
@@ -11,9 +10,8 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from tests.decode.registry_server import registry_server
+from tests.decode.registry_server import private_tls, registry_server
 from tests.support import Worker, free_port, produce, read_committed
-from tests.support.certificates import issue
 from tests.support.making import add, read_each, totals
 from worker.config.input_settings import InputSettings
 from worker.decode.records import RecordReader
@@ -144,13 +142,7 @@ def test_a_mistyped_url_is_refused_without_being_shown(url):
 
 
 def test_a_certificate_must_come_from_a_trusted_authority(tmp_path, monkeypatch):
-    authority = issue("authority")
-    identity = issue("registry", authority)
-    (tmp_path / "ca.pem").write_text(authority.certificate_pem)
-    (tmp_path / "server.pem").write_text(identity.key_pem() + identity.certificate_pem)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "server.pem")
-    with registry_server(tls) as server:
+    with registry_server(private_tls(tmp_path)) as server:
         server.register("s", {"schema": '"int"'})
         with pytest.raises(RegistryDown, match="not trusted"):
             Registry(f"https://{server.address}").schema(1)

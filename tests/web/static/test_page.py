@@ -124,6 +124,8 @@ def test_while_kafka_is_away_the_last_figures_stay_dimmed(served, page):
     page.goto(f"{served(group)}/#offset=25")
     expect(page.locator("#range")).to_have_text("26–42 of 42")
     before = [page.locator(part).inner_text() for part in ("#range", "#theta", "#alert-count")]
+    group.worker_status.owned = {0: group.worker_status.owned[0]}
+    expect(page.locator("#state")).to_have_text("Partial")
     group.worker_status.estimate.phase, group.worker_status.owned = "connecting", {}
     expect(page.locator("#notice")).to_contain_text("not getting figures from Kafka")
     expect(page.locator("#notice")).to_contain_text("These figures are from")

@@ -6,7 +6,7 @@ const QUIET_AFTER_MS = 60e3;
 
 let statuses = [];
 let lastGrowthMs = null;
-// When the worker last had any figures to give.
+// When the worker last had all its figures.
 let figuresFromMs = null;
 
 function showState(tone, word, notice = "") {
@@ -52,7 +52,7 @@ function judge(status, rejectedShare) {
 function showStatus(status) {
   timeline.nowMs = Date.parse(status.time);
   const { worker, shards } = status;
-  if (shards.present) figuresFromMs = timeline.nowMs;
+  if (status.complete) figuresFromMs = timeline.nowMs;
   document.body.classList.toggle("outdated", !shards.present);
   const previous = statuses.at(-1);
   // Counts that are missing, or that fell with a restart, would give a false rate.

@@ -9,6 +9,7 @@ const SETTLE_MS = 600;
 // By part of the page: the query that is wanted, and the last answer with the query that it is for.
 const asked = {};
 const latest = {};
+const lastComplete = {};
 let source = null;
 let timer = null;
 
@@ -37,10 +38,12 @@ function queries() {
   };
 }
 
-// A worker that has lost Kafka has no shards. What it last said is then the best there is.
+// A worker that has lost Kafka has no shards. Its last whole answer is then the best there is.
 function keep(part, query, body) {
   if (query !== asked[part]) return;
-  if (body.shards?.present || latest[part]?.query !== query) latest[part] = { query, body };
+  if (body.complete) lastComplete[part] = { query, body };
+  const fallsBack = !body.shards?.present && lastComplete[part]?.query === query;
+  latest[part] = fallsBack ? lastComplete[part] : { query, body };
 }
 
 function hangUp() {
