@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from tests.support import theta
 from tests.web.clients import ask
 from tests.web.group import Group
+from worker.config.input_settings import InputSettings
 from worker.web.report import MAX_STREAMS, render_report
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -15,7 +16,14 @@ def write_report(path, group, title="data.csv", by_row=False):
     view, [alerts] = group.worker_status.owned[0], group.alerts
     rejected = {"unknown_outcome": 3}
     text = render_report(
-        title, view.estimates, alerts, lambda rows: view.history(0, rows), rejected, by_row
+        title,
+        view.estimates,
+        alerts,
+        lambda rows: view.history(0, rows),
+        rejected,
+        by_row,
+        InputSettings(),
+        {},
     )
     path.write_text(text, encoding="utf-8")
     return path.as_uri()

@@ -44,8 +44,8 @@ def render_report(
     history_of: Callable[[Ints], History],
     rejected: Mapping[str, int],
     by_row: bool,
-    input_settings: InputSettings | None = None,
-    skipped: Mapping[str, int] | None = None,
+    input_settings: InputSettings,
+    skipped: Mapping[str, int],
 ) -> str:
     """`history_of` is called once, for at most MAX_STREAMS rows. `by_row`: times are rows."""
     title = printable(title)
@@ -57,8 +57,8 @@ def render_report(
         "by_row": by_row,
         "observations": sum(s["n1"] + s["n0"] for s in streams if s["stream"] == ALL.decode()),
         "rejected": dict(rejected),
-        "skipped": dict(skipped or {}),
-        "method": _method(input_settings, estimates.watch_settings) if input_settings else [],
+        "skipped": dict(skipped),
+        "method": _method(input_settings, estimates.watch_settings),
         "stream_count": len(estimates.totals),
         "streams": streams,
         "orders": _orders(estimates, rows),
