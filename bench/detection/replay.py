@@ -8,18 +8,20 @@ import numpy as np
 from worker.config.watch_settings import WatchSettings
 from worker.kernels.arrays import Floats, Ints
 from worker.model.shift import detector
+from worker.model.shift.settings import parameters
+from worker.model.shift.slots import STATE_SIZE
 
-TIME_MS, DIRECTION, ONSET_MS, BEFORE_N1, BEFORE_N0, AFTER_N1, AFTER_N0 = range(7)
+TIME_MS, DIRECTION, ONSET_MS, BEFORE_N1, BEFORE_N0, AFTER_N1, AFTER_N0, EXPECTED = range(8)
 
 
 class Theta:
     """Told nothing. Default settings, but for the budget."""
 
     def __init__(self, strictness: float) -> None:
-        self._parameters = detector.parameters(
-            None, WatchSettings().min_shift, 0, round(exp(strictness))
+        self._parameters = parameters(
+            None, WatchSettings().min_shift, budget_steps=round(exp(strictness))
         )
-        self._state = np.zeros(detector.state_size(0))
+        self._state = np.zeros(STATE_SIZE)
 
     def alerts(self, observations: Ints) -> Ints:
         positions, sizes = np.arange(len(observations)), np.ones_like(observations)
@@ -30,8 +32,8 @@ class Theta:
 @numba.njit
 def replay(state: Floats, parameters: Floats, times_ms: Ints, ones: Ints, sizes: Ints) -> Ints:
     """A row for each alert, with the columns named above."""
-    alerts = np.empty((len(ones), 7), np.int64)
-    found = np.empty(5, np.int64)
+    alerts = np.empty((len(ones), EXPECTED + 1), np.int64)
+    found = np.empty(detector.FOUND_SIZE, np.int64)
     count = 0
     for i in range(len(ones)):
         direction = detector.step(

@@ -3,7 +3,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.detection.replay import replay
-from worker.model.shift import detector
+from worker.model.shift import noise
+from worker.model.shift.detector import THETA_SCALE
+from worker.model.shift.settings import parameters
+from worker.model.shift.slots import STATE_SIZE
 
 
 class Alert(NamedTuple):
@@ -14,14 +17,19 @@ class Alert(NamedTuple):
     before_n0: int
     after_n1: int
     after_n0: int
+    scaled_expected: int
+
+    @property
+    def expected(self):
+        return self.scaled_expected / THETA_SCALE
 
 
 class Stream:
     """One detector, on the default settings unless told otherwise."""
 
-    def __init__(self, every_ms=None, min_shift=0.1, season_ms=0, budget_steps=None, seed=0):
-        self.state = np.zeros(detector.state_size(season_ms))
-        self.parameters = detector.parameters(every_ms, min_shift, season_ms, budget_steps)
+    def __init__(self, every_ms=None, seed=0, **settings):
+        self.state = np.zeros(STATE_SIZE)
+        self.parameters = parameters(every_ms, **settings)
         self.rng = np.random.default_rng(seed)
 
     def feed(self, times_ms, ones, sizes):
@@ -31,9 +39,18 @@ class Stream:
     def simulate(self, thetas, size, gap_ms=100):
         return self.feed(np.arange(len(thetas)) * gap_ms, self.rng.binomial(size, thetas), size)
 
+    def describe(self):
+        by_span, learning = np.empty((1, len(noise.SPANS_MS) + 1)), np.empty(1, np.bool_)
+        noise.describe(self.state[None], self.parameters, np.zeros(1, np.int64), by_span, learning)
+        return by_span[0], learning[0]
+
     @property
     def dispersion(self):
-        return detector.dispersion(self.state[None])[0]
+        return self.describe()[0][-1]
+
+    @property
+    def is_learning(self):
+        return self.describe()[1]
 
 
 def levels(*stretches):

@@ -3,14 +3,14 @@ import pytest
 from pytest import approx
 
 from bench.detection.false_alerts import overdispersed
-from tests.model.shift.stepping import Alert, Stream, levels
-from worker.config.durations import DAY_MS, HOUR_MS, WEEK_MS
-from worker.model.shift import detector
+from tests.model.shift.stepping import Stream, levels
+from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS
+from worker.model.shift import detector, noise
 
 
-def firsts(thetas, size, runs=100, **settings):
+def firsts(thetas, size, runs=100, gap_ms=100, **settings):
     """The first alert of each run that has one."""
-    alerts = (Stream(seed=seed, **settings).simulate(thetas, size) for seed in range(runs))
+    alerts = (Stream(seed=seed, **settings).simulate(thetas, size, gap_ms) for seed in range(runs))
     return [each[0] for each in alerts if each]
 
 
@@ -31,7 +31,12 @@ def test_before_and_after_are_exactly_the_counts_since_the_last_alert(size):
     assert [alert.direction for alert in alerts] == [1, -1, 1]
     for alert, truth in zip(alerts, (2000, 4000, 6000), strict=True):
         before, after = ones[start : alert.onset_ms], ones[alert.onset_ms : alert.time_ms + 1]
-        assert alert[3:] == (before.sum(), (size - before).sum(), after.sum(), (size - after).sum())
+        assert alert[3:7] == (
+            before.sum(),
+            (size - before).sum(),
+            after.sum(),
+            (size - after).sum(),
+        )
         assert abs(alert.onset_ms - truth) <= 30
         start = alert.time_ms + 1
 
@@ -40,7 +45,7 @@ def test_before_and_after_are_exactly_the_counts_since_the_last_alert(size):
 def test_the_onset_of_a_slight_shift_is_much_nearer_the_truth_than_the_alert_is(
     before, after, size
 ):
-    alerts = firsts(levels((before, 5000), (after, 5000)), size)
+    alerts = firsts(levels((before, 5000), (after, 5000)), size, dispersion=1)
     late_ms, onset_error_ms = np.array([(a.time_ms, a.onset_ms) for a in alerts]).T - 500_000
     assert len(alerts) == 100
     assert np.median(abs(onset_error_ms)) < np.median(late_ms) / 8
@@ -50,9 +55,10 @@ def test_swapping_ones_and_zeros_swaps_the_directions():
     ones = np.random.default_rng(2).binomial(20, levels((0.1, 500), (0.2, 500), (0.05, 500)))
     alerts, mirrored = (Stream().feed(np.arange(1500), each, 20) for each in (ones, 20 - ones))
     assert len(alerts) == 2
-    assert mirrored == [
-        Alert(t, -d, onset, b0, b1, a0, a1) for t, d, onset, b1, b0, a1, a0 in alerts
+    assert [alert[:7] for alert in mirrored] == [
+        (t, -d, onset, b0, b1, a0, a1) for t, d, onset, b1, b0, a1, a0, _ in alerts
     ]
+    assert [1 - alert.expected for alert in mirrored] == approx([a.expected for a in alerts])
 
 
 @pytest.mark.parametrize("size", [1, 100, 10**6])
@@ -81,7 +87,8 @@ def test_huge_steps_overflow_nothing(size):
 
 @pytest.mark.parametrize("size", [100, 10_000])
 def test_a_gradual_rise_of_a_quarter_is_found(size):
-    alerts = firsts(np.append(np.full(2000, 0.1), np.linspace(0.1, 0.125, 10_000)), size, runs=20)
+    thetas = np.append(np.full(2000, 0.1), np.linspace(0.1, 0.125, 10_000))
+    alerts = firsts(thetas, size, runs=20, gap_ms=5 * MINUTE_MS)
     assert [alert.direction for alert in alerts] == [1] * 20
 
 
@@ -94,10 +101,8 @@ def test_min_shift_is_relative_to_the_rarer_outcome(theta):
 
 def test_min_shift_0_finds_a_change_of_2_percent():
     thetas = levels((0.1, 1000), (0.102, 1000))
-    assert (len(firsts(thetas, 10**5, runs=5, min_shift=0)), firsts(thetas, 10**5, runs=5)) == (
-        5,
-        [],
-    )
+    assert len(firsts(thetas, 10**6, runs=5, gap_ms=DAY_MS, min_shift=0)) == 5
+    assert not firsts(thetas, 10**6, runs=5, gap_ms=DAY_MS)
 
 
 @pytest.mark.parametrize(("then", "direction"), [(0.62, 1), (0.4, -1)])
@@ -121,7 +126,7 @@ def test_false_alerts_keep_to_the_budget(theta, size, phi):
 def test_the_budget_is_in_event_time_however_steps_bunch(burst):
     stream, steps = Stream(every_ms=HOUR_MS), np.arange(720_000)
     times_ms = steps // burst * burst * 1000 + steps % burst * 100
-    assert 20 < len(stream.feed(times_ms, stream.rng.random(len(steps)) < 0.3, 1)) <= 1.25 * 200
+    assert 10 < len(stream.feed(times_ms, stream.rng.random(len(steps)) < 0.3, 1)) <= 1.25 * 200
 
 
 def test_the_default_budget_allows_one_false_alert_in_1000_weekly_steps():
@@ -136,13 +141,13 @@ def test_the_dispersion_is_learnt(theta, size, phi):
         np.arange(20_000), overdispersed(stream.rng, theta, np.full(20_000, size), phi), size
     )
     assert stream.dispersion == approx(phi, rel=0.25)
-    assert detector.dispersion_of(stream.state) == approx(phi, rel=0.25)
+    assert noise.window_dispersion(stream.state, stream.parameters) == approx(phi, rel=0.25)
 
 
 def test_a_jump_at_a_streams_second_step_does_not_weaken_its_own_evidence():
     stream = Stream()
     stream.feed([0, 100], [0, 50], 100)
-    assert detector.dispersion_of(stream.state) == 1
+    assert noise.window_dispersion(stream.state, stream.parameters) == 1
 
 
 def test_a_real_shift_is_not_taken_for_dispersion():
@@ -162,9 +167,8 @@ def test_what_comes_late_for_an_alerting_step_counts_as_part_of_it():
     assert split.feed(*later) == [alert]
 
 
-@pytest.mark.parametrize("season_ms", [0, DAY_MS])
-def test_a_stored_row_is_all_that_a_restart_needs(season_ms):
-    whole, first, second = (Stream(season_ms=season_ms) for _ in range(3))
+def test_a_stored_row_is_all_that_a_restart_needs():
+    whole, first, second = (Stream() for _ in range(3))
     sizes = whole.rng.integers(1, 40, 9000)
     ones = whole.rng.binomial(sizes, levels((0.1, 4480), (0.2, 2500), (0.1, 2020)))
     steps = np.array([np.arange(9000) * 60_000, ones, sizes])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, WEEK_MS
 from worker.config.watch_settings import WatchSettings
 from worker.engine import totals
 from worker.engine.detection.interface import Steps
@@ -14,35 +13,46 @@ from worker.engine.stream_table import Column
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.jit import kernel
-from worker.model.shift import detector
+from worker.model.shift import detector, format1, noise
+from worker.model.shift.settings import parameters
+from worker.model.shift.slots import STATE_SIZE
 
 COLUMN = "shift_detector"
 VERSION = 2
 
 # A finding: STREAM, TIME_MS, the direction (up is positive), then the model's own numbers.
-_DIRECTION, _NUMBERS, _FINDING_SIZE = 2, 3, 8
+_DIRECTION, _NUMBERS = 2, 3
+_FINDING_SIZE = _NUMBERS + detector.FOUND_SIZE
 
 
 @dataclass(frozen=True)
 class LearntNoise:
     """A small copy of what some streams' detectors know. It is `estimates.Noise`."""
 
-    dispersion: Floats
+    # For each stream: over less than the first of `noise.SPANS_MS`, then from each of them.
+    by_span: Floats
     learning: Bools
-    fixed_dispersion: float | None
+
+    @property
+    def dispersion(self) -> Floats:
+        """That of the longest spans, which is the largest."""
+        return self.by_span[:, -1]
 
     def dispersion_over(self, streams: Ints, counts: Ints, span_ms: Ints | int) -> Floats:
-        return np.full(counts.shape[:-1], self.fixed_dispersion or 1.0)
+        return self.by_span[streams, np.searchsorted(noise.SPANS_MS, span_ms, side="right")]
 
 
 class ShiftDetector:
     def __init__(self, settings: WatchSettings, budget_steps: int | None) -> None:
-        season_ms = {"1d": DAY_MS, "1w": WEEK_MS}.get(settings.season, 0)
-        self._settings = settings
-        self._parameters = detector.parameters(
-            settings.false_alarm_every_ms, settings.min_shift, season_ms, budget_steps
+        self._parameters = parameters(
+            settings.false_alarm_every_ms,
+            settings.min_shift,
+            settings.season,
+            budget_steps,
+            settings.dispersion,
+            settings.windows[0].length_ms if settings.windows else np.inf,
         )
-        self.fresh_rows: Mapping[str, Column] = {COLUMN: np.zeros(detector.state_size(season_ms))}
+        self.fresh_rows: Mapping[str, Column] = {COLUMN: np.zeros(STATE_SIZE)}
 
     def find(self, columns: Mapping[str, Column], steps: Steps) -> Ints:
         findings, done = [np.empty((0, _FINDING_SIZE), np.int64)], 0
@@ -55,24 +65,29 @@ class ShiftDetector:
         return np.concatenate(findings)
 
     def alert(self, stream: str, time_ms: int, *numbers: int) -> Shift:
-        direction, onset_ms, before_n1, before_n0, after_n1, after_n0 = numbers
+        direction, onset_ms, before_n1, before_n0, after_n1, after_n0, expected = numbers
         before, after = (before_n1, before_n0), (after_n1, after_n0)
-        return Shift(stream, time_ms, "up" if direction > 0 else "down", onset_ms, before, after)
+        return Shift(
+            stream, time_ms, "up" if direction > 0 else "down", onset_ms, before, after,
+            expected / detector.THETA_SCALE,
+        )  # fmt: skip
 
     def noise(self, states: Floats, streams: Ints) -> LearntNoise:
         """Of these rows of the column. It is asked for every stream about once a second."""
-        dispersion = detector.dispersion(states.take(streams, axis=0))
-        return LearntNoise(dispersion, np.zeros(len(streams), np.bool_), self._settings.dispersion)
+        by_span = np.empty((len(streams), len(noise.SPANS_MS) + 1))
+        learning = np.empty(len(streams), np.bool_)
+        noise.describe(states, self._parameters, np.ascontiguousarray(streams), by_span, learning)
+        return LearntNoise(by_span, learning)
 
     def accept(self, state: Floats, shift: Shift) -> None:
         """An earlier release has published this shift, which the steps that `state` has since
         taken did not raise. Take it as known, so that it is not raised again."""
-        state[7:33] = 0
+        detector.restart(state)
 
 
 def from_format_1(states: Floats, season_ms: int, totals_rows: Ints) -> Floats:
     """Today's rows for those of format 1, whose width depended on `season_ms`."""
-    return states
+    return format1.convert(states)
 
 
 @kernel()
@@ -101,5 +116,5 @@ def _take_steps(
             found[count, _DIRECTION] = direction
             count += 1
         if len(dispersions):
-            dispersions[row] = detector.dispersion_of(state)
+            dispersions[row] = noise.window_dispersion(state, parameters)
     return len(rows), count

@@ -1,73 +1,97 @@
-"""φ: how many times the binomial variance a stream's steps really have.
+"""φ from step to step: how many times the binomial variance a stream's steps really have.
 
-Each step is compared with the one before by the χ² of their 2×2 table, whose mean is 1 for
-independent observations at any θ. A real shift spoils one pair only, so φ does not swallow it.
-Steps of one observation cannot be overdispersed, and are left out.
+Each run of three steps gives the χ² of its second difference,
 
-Successive differences are used as in Laney (2002), Quality Engineering 14, 531-537.
+    (θ₁ − 2θ₂ + θ₃)² / (θ (1 − θ) (1/n₁ + 4/n₂ + 1/n₃))
+
+which a trend does not enter. A shift makes only one of the two first differences large, where a
+clump makes both, so the χ² may pass the smaller of them by only so much. Steps of one observation
+cannot be overdispersed, and are left out.
+
+Gasser, Sroka and Jennen-Steinmetz (1986), Biometrika 73, 625-633.
 """
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
+from worker.model.shift import contrasts
 from worker.model.shift.slots import (
-    EXTRA_DISPERSION,
-    PAIR_WEIGHT,
-    PAIRS,
-    PREVIOUS_ONES,
-    PREVIOUS_SIZE,
-    TYPICAL_SIZE,
+    CAUTION,
+    LAST_STEP,
+    STEP_BEFORE,
+    TRIPLE_CHI_SQUARE,
+    TRIPLE_SIZE,
+    TRIPLE_WEIGHT,
+    TRIPLES,
 )
 
-WARM_UP_PAIRS = 20
-_MEMORY_PAIRS = 1000.0
-# No pair counts for more than this many times φ.
+WARM_UP_TRIPLES = 3
+MEMORY_TRIPLES = 4000.0
+# Triples overlap, so each has about half a degree of freedom.
+_FREEDOM = 0.5
+# A shift spoils two triples, each by at most this many times φ.
+_SHIFT_CLIP = 6.0
+# No triple counts for more than this many times what was allowed for.
 _CLIP = 12.0
-# A pair has full weight once its rarer outcome has come this many times φ. Below that, weight
-# goes by the count, so that a burst weighs as much as the observations in it.
-_FULL_COUNT = 8.0
+
+
+@kernel(inline="always")
+def estimate(state: Floats) -> float:
+    return contrasts.credible(state[TRIPLE_CHI_SQUARE], _FREEDOM * state[TRIPLE_WEIGHT])
+
+
+@kernel(inline="always")
+def for_intervals(state: Floats) -> float:
+    return contrasts.proven(state[TRIPLE_CHI_SQUARE], _FREEDOM * state[TRIPLE_WEIGHT])
 
 
 @kernel(inline="always")
 def allowance(state: Floats, size: float) -> float:
     """The φ to test a step of this size with: on the safe side of what is known."""
-    if state[PAIRS] < WARM_UP_PAIRS:
+    if state[TRIPLES] < WARM_UP_TRIPLES:
         # The most there can be: the step counts as one observation.
         return size
-    doubt = 1 + WARM_UP_PAIRS / state[PAIRS]
-    extra: float = (1 + max(state[EXTRA_DISPERSION], 0.0)) * doubt - 1
+    extra = estimate(state) - 1
     # Where θ itself jitters from step to step, a larger step has a larger φ.
-    if size > state[TYPICAL_SIZE] > 0:
-        extra *= size / state[TYPICAL_SIZE]
-    return min(1 + extra, size)
+    if size > state[TRIPLE_SIZE] > 0:
+        extra *= size / state[TRIPLE_SIZE]
+    doubt: float = 1 + 2 * state[CAUTION] / (state[TRIPLE_WEIGHT] + 1)
+    return min((1 + extra) * doubt, size)
 
 
 @kernel(inline="always")
-def apart_from_a_shift(state: Floats) -> float:
-    """φ less what one real shift can have added, which in a young stream is most of it."""
-    extra: float = state[EXTRA_DISPERSION] - (_CLIP - 1) / (state[PAIR_WEIGHT] + 1)
-    return 1 + max(extra, 0.0)
+def compare(state: Floats, ones: float, size: float, allowed: float) -> None:
+    """Learn from a step of more than one observation, whose allowance was `allowed`."""
+    first_ones, first_size = state[STEP_BEFORE], state[STEP_BEFORE + 1]
+    middle_ones, middle_size = state[LAST_STEP], state[LAST_STEP + 1]
+    state[STEP_BEFORE], state[STEP_BEFORE + 1] = middle_ones, middle_size
+    state[LAST_STEP], state[LAST_STEP + 1] = ones, size
+    if first_size == 0:
+        return
+    state[TRIPLES] += 1
+    all_ones, all_size = first_ones + middle_ones + ones, first_size + middle_size + size
+    variance = all_ones * (all_size - all_ones) / (all_size * (all_size - 1))
+    if variance <= 0:
+        return
+    first, middle, last = 1 / first_size, 1 / middle_size, 1 / size
+    into = middle_ones * middle - first_ones * first
+    out_of = ones * last - middle_ones * middle
+    # A triple tells no more than its smaller steps allow, so it goes by a harmonic mean size.
+    mean_size = 6 / (first + 4 * middle + last)
+    chi_square = (out_of - into) * (out_of - into) * mean_size / (6 * variance)
+    smaller = min(into * into / (first + middle), out_of * out_of / (middle + last)) / variance
+    phi = max(state[TRIPLE_CHI_SQUARE], 1.0)
+    weight = contrasts.weight_of(3 * mean_size * variance, phi)
+    chi_square = min(chi_square, 2 * smaller + _SHIFT_CLIP * phi / weight, _CLIP * allowed / weight)
+    state[TRIPLE_WEIGHT] = min(state[TRIPLE_WEIGHT] + weight, MEMORY_TRIPLES)
+    gain = contrasts.gain(weight, state[TRIPLE_WEIGHT])
+    state[TRIPLE_CHI_SQUARE] += gain * (chi_square - state[TRIPLE_CHI_SQUARE])
+    state[TRIPLE_SIZE] += gain * (mean_size - state[TRIPLE_SIZE])
 
 
-@kernel(inline="always")
-def compare(state: Floats, ones: float, size: float) -> None:
-    """Learn from a step of more than one observation."""
-    last_ones, last_size = state[PREVIOUS_ONES], state[PREVIOUS_SIZE]
-    state[PREVIOUS_ONES], state[PREVIOUS_SIZE] = ones, size
-    if last_size == 0:
-        return
-    state[PAIRS] += 1
-    both = size + last_size
-    spread = (ones + last_ones) * (both - ones - last_ones)
-    if spread == 0:
-        return
-    cross = ones * last_size - last_ones * size
-    chi_square = cross * cross * (both - 1) / (spread * size * last_size)
-    phi = 1 + max(state[EXTRA_DISPERSION], 0.0)
-    # A pair tells no more than its smaller step allows, so it goes by the harmonic mean size.
-    pair_size = 2 * size * last_size / both
-    weight = min(2 * pair_size * spread / (both * both * _FULL_COUNT * phi), 1.0)
-    state[PAIR_WEIGHT] = min(state[PAIR_WEIGHT] + weight, _MEMORY_PAIRS)
-    extra = min(chi_square, _CLIP * phi / weight) - 1
-    # The 1 is a belief in independence, which keeps a first slight pair from deciding φ.
-    state[EXTRA_DISPERSION] += weight / (state[PAIR_WEIGHT] + 1) * (extra - state[EXTRA_DISPERSION])
-    state[TYPICAL_SIZE] += weight / state[PAIR_WEIGHT] * (pair_size - state[TYPICAL_SIZE])
+@kernel()
+def restate(state: Floats, odds_ratio: float) -> None:
+    """Move the last two steps along with the cycles, which are then not taken for dispersion."""
+    for step in (LAST_STEP, STEP_BEFORE):
+        ones, size = state[step], state[step + 1]
+        if 0 < ones < size:
+            state[step] = min(size * ones / (ones + (size - ones) / odds_ratio), size)

@@ -1,140 +1,135 @@
-"""A daily or weekly cycle, learnt by the hour, for the shift detector to allow for.
+"""The daily and weekly cycles: when their profiles learn, and what they add to the log-odds.
 
-    odds of a one = level × the hour's factor
-
-The first cycle is only recorded. From then on the level is estimated since the last alert with
-the factors divided out, and each hour joins the profile as it ends with the level divided out, so
-a real shift changes the level and leaves the profile alone. This is the multiplicative scheme of
-Winters (1960), Management Science 6, 324-342, on odds.
-
-Alerts at the same hour of two cycles running mean that the profile is wrong: it is learnt afresh.
+Both are always learnt, so a change of settings loses nothing. Within an hour the daily profile
+slopes by the smaller of its changes to the hours on either side, and not at all at a peak or an
+edge. So it follows a smooth cycle, and keeps a step on the hour as a step.
 """
 
-from math import sqrt
+from math import log
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
+from worker.model.shift import profile
+from worker.model.shift.settings import DAILY_USE, IGNORED, IN_FULL, WEEKLY_USE
 from worker.model.shift.slots import (
-    ALERT_AGE_HOURS,
-    FIRST_HOUR,
-    FRESH,
-    HOUR_ONES,
-    HOUR_ZEROS,
-    LEARNING,
-    LEARNT,
-    LEVEL_ONES,
-    LEVEL_ZEROS,
-    ONES,
-    OPEN_HOUR,
-    PREVIOUS_ONES,
-    PREVIOUS_SIZE,
-    PROFILE,
-    PROFILE_ONES,
-    PROFILE_ZEROS,
-    SIZE,
-    STAGE,
+    DAILY,
+    DAYS,
+    HOURS,
+    PACE,
+    PERIOD_ALERTED,
+    PERIOD_ONES,
+    PERIOD_ZEROS,
+    PERIODS,
+    TAIL_END,
+    WEEKLY,
+    Tail,
+    tail_of,
 )
 
-HOUR_MS = 3_600_000
-_MEMORY_CYCLES = 16
-# A factor is drawn towards 1 as by this many of the rarer outcome: a prior spread of about 30%.
-_PRIOR_COUNT = 10.0
+HOUR_MINUTES, DAY_MINUTES = 60, 1440
+# Steps further apart than this cannot show the cycle.
+_SLOWEST_DAILY_PACE = round(log(13 * HOUR_MINUTES), 6)
+_SLOWEST_WEEKLY_PACE = round(log(2 * DAY_MINUTES), 6)
+# What a weekend may do to a stream that has not yet had one.
+_UNSEEN_WEEKEND = 0.18
+
+
+@kernel(inline="always")
+def daily(state: Floats) -> Tail:
+    return tail_of(state)[DAILY:WEEKLY]
+
+
+@kernel(inline="always")
+def weekly(state: Floats) -> Tail:
+    return tail_of(state)[WEEKLY:TAIL_END]
+
+
+@kernel(inline="always")
+def has_alerted_today(state: Floats) -> bool:
+    return bool(weekly(state)[PERIOD_ALERTED])
 
 
 @kernel()
-def expect(state: Floats, time_ms: int, ones: float, size: float) -> tuple[float, float, float]:
-    """For this step: θ without the cycle, θ with it, and what the profile's own noise adds to φ.
+def count(state: Floats, ones: float, zeros: float, alerted: bool) -> None:
+    """Add a block to the open hour and day."""
+    for cycle in (daily(state), weekly(state)):
+        cycle[PERIOD_ONES] += ones
+        cycle[PERIOD_ZEROS] += zeros
+    # An incident of an hour may not make its day an outlier, and would then be learnt.
+    if alerted and state[PACE] < _SLOWEST_DAILY_PACE:
+        weekly(state)[PERIOD_ALERTED] = 1
 
-    The step is then counted in the level and the open hour.
+
+@kernel()
+def close_hour(state: Floats, minute: int, next_minute: int, phi: float) -> None:
+    """The hour of `minute` is over, and perhaps its day."""
+    hours, days = daily(state), weekly(state)
+    has_hours = state[PACE] < _SLOWEST_DAILY_PACE
+    if has_hours:
+        profile.close(hours, minute // HOUR_MINUTES, phi)
+    profile.discard(hours)
+    if minute // DAY_MINUTES != next_minute // DAY_MINUTES:
+        # Part of a stream's first day would show the daily cycle, and not the weekly.
+        is_partial = state[PACE] < 1 and hours[PERIODS] < HOURS - 4 and days[PERIODS] == 0
+        if state[PACE] < _SLOWEST_WEEKLY_PACE and not is_partial:
+            profile.close(days, minute // DAY_MINUTES, phi)
+        profile.discard(days)
+
+
+@kernel()
+def log_factor(state: Floats, parameters: Floats, minute: int) -> float:
+    total = 0.0
+    hours, hour = daily(state), minute // HOUR_MINUTES
+    if _uses_hours(state, parameters) and profile.is_seen(hours, hour):
+        in_full = parameters[DAILY_USE] == IN_FULL
+        total = profile.value(hours, hour, in_full)
+        into = total - profile.value(hours, hour - 1, in_full)
+        out_of = profile.value(hours, hour + 1, in_full) - total
+        if into * out_of > 0 and state[PACE] < log(HOUR_MINUTES / 2):
+            slope = min(into, out_of) if into > 0 else max(into, out_of)
+            total += slope * ((minute % HOUR_MINUTES + 0.5) / HOUR_MINUTES - 0.5)
+    days, day = weekly(state), minute // DAY_MINUTES
+    if _uses_days(state, parameters) and profile.is_seen(days, day):
+        total += profile.value(days, day, parameters[WEEKLY_USE] == IN_FULL)
+    return total
+
+
+@kernel()
+def leeway(state: Floats, parameters: Floats, first_minute: int, last_minute: int) -> float:
+    """How far the cycles may be out between these minutes, in log-odds.
+
+    A real edge seldom falls on the hour or at midnight in UTC, and clocks change. So for a few
+    hours θ may stand anywhere in the range of the hours around, and for a few days anywhere in
+    that of the week.
     """
-    hour = time_ms // HOUR_MS
-    if state[STAGE] == FRESH:
-        state[STAGE], state[FIRST_HOUR], state[OPEN_HOUR] = LEARNING, hour, hour
-    if hour != state[OPEN_HOUR]:
-        last_factor = _factor(state, _slot(state))
-        _close_hour(state)
-        state[OPEN_HOUR] = hour
-        if state[STAGE] == LEARNT:
-            _move_previous_step(state, _factor(state, _slot(state)) / last_factor)
-    cycles = (hour - state[FIRST_HOUR]) // _hours(state)
-    if state[STAGE] == LEARNING and cycles >= 1:
-        state[STAGE] = LEARNT
-        state[LEVEL_ONES], state[LEVEL_ZEROS] = state[PROFILE_ONES], state[PROFILE_ZEROS]
-    state[HOUR_ONES] += ones
-    state[HOUR_ZEROS] += size - ones
-    if state[STAGE] == LEARNING:
-        plain = (state[ONES] + 0.5) / (state[SIZE] + 1)
-        return plain, plain, 1.0
-
-    slot = _slot(state)
-    factor = _factor(state, slot)
-    odds = (state[LEVEL_ONES] + 0.5) / (state[LEVEL_ZEROS] + 0.5)
-    state[LEVEL_ONES] += ones / sqrt(factor)
-    state[LEVEL_ZEROS] += (size - ones) * sqrt(factor)
-    # A factor's error lasts its whole hour, so it matters more where this hour is busier than
-    # those it was learnt from.
-    known = state[slot] + state[slot + 1] + _PRIOR_COUNT * (2 + odds + 1 / odds)
-    doubt = 1 + max(1 / min(cycles, _MEMORY_CYCLES), (state[HOUR_ONES] + state[HOUR_ZEROS]) / known)
-    return odds / (1 + odds), odds * factor / (1 + odds * factor), doubt
+    hours, days, largest = daily(state), weekly(state), 0.0
+    minutes = last_minute - first_minute
+    if _uses_hours(state, parameters) and minutes < 3 * HOUR_MINUTES:
+        largest = _range(hours, first_minute // HOUR_MINUTES - 1, last_minute // HOUR_MINUTES + 1)
+        if not profile.is_seen(hours, last_minute // HOUR_MINUTES):
+            largest = _range(hours, 0, HOURS - 1)
+    if _uses_days(state, parameters) and minutes < 3 * DAY_MINUTES:
+        if state[PACE] < _SLOWEST_DAILY_PACE:
+            largest = max(largest, _range(days, 0, DAYS - 1))
+        if days[PERIODS] <= DAYS and hours[PERIODS] + days[PERIODS] > 1:
+            largest = max(largest, _UNSEEN_WEEKEND)
+    return largest
 
 
 @kernel()
-def note_alert(state: Floats) -> None:
-    if state[STAGE] == LEARNT:
-        age_hours = state[OPEN_HOUR] - state[FIRST_HOUR]
-        overdue_hours = age_hours - state[ALERT_AGE_HOURS] - _hours(state)
-        if state[ALERT_AGE_HOURS] == 0 or overdue_hours > 1:
-            state[ALERT_AGE_HOURS] = age_hours
-        elif overdue_hours >= -1:
-            for slot in range(STAGE, len(state)):
-                state[slot] = 0
-    # While learning, alerts may be the cycle itself, so the open hour is kept.
-    for slot in range(LEVEL_ONES, HOUR_ONES if state[STAGE] == LEARNING else STAGE):
-        state[slot] = 0
+def _range(cycle: Tail, first_period: int, last_period: int) -> float:
+    low = high = profile.raw_value(cycle, first_period)
+    for period in range(first_period + 1, last_period + 1):
+        value = profile.raw_value(cycle, period)
+        low, high = min(low, value), max(high, value)
+    return high - low
 
 
 @kernel(inline="always")
-def _hours(state: Floats) -> int:
-    return (len(state) - PROFILE) // 2
+def _uses_hours(state: Floats, parameters: Floats) -> bool:
+    return bool(parameters[DAILY_USE] != IGNORED and state[PACE] < _SLOWEST_DAILY_PACE)
 
 
 @kernel(inline="always")
-def _slot(state: Floats) -> int:
-    return PROFILE + 2 * (int(state[OPEN_HOUR]) % _hours(state))
-
-
-@kernel(inline="always")
-def _usual_odds(state: Floats) -> float:
-    odds: float = (state[PROFILE_ONES] + 0.5) / (state[PROFILE_ZEROS] + 0.5)
-    return odds
-
-
-@kernel()
-def _factor(state: Floats, slot: int) -> float:
-    usual = _usual_odds(state)
-    prior = _PRIOR_COUNT * (1 + usual)
-    factor: float = (state[slot] + prior) / (state[slot + 1] * usual + prior)
-    return factor
-
-
-@kernel()
-def _move_previous_step(state: Floats, odds_ratio: float) -> None:
-    """Restate it for the new hour, so that the cycle is not taken for overdispersion."""
-    size, ones = state[PREVIOUS_SIZE], state[PREVIOUS_ONES]
-    if 0 < ones < size:
-        state[PREVIOUS_ONES] = min(size * ones / (ones + (size - ones) / odds_ratio), size)
-
-
-@kernel()
-def _close_hour(state: Floats) -> None:
-    root = 1.0
-    if state[STAGE] == LEARNT:
-        root = sqrt((state[LEVEL_ONES] + 0.5) / (state[LEVEL_ZEROS] + 0.5) / _usual_odds(state))
-    slot = _slot(state)
-    more_ones = state[HOUR_ONES] / root - state[slot] / _MEMORY_CYCLES
-    more_zeros = state[HOUR_ZEROS] * root - state[slot + 1] / _MEMORY_CYCLES
-    state[slot] += more_ones
-    state[slot + 1] += more_zeros
-    state[PROFILE_ONES] += more_ones
-    state[PROFILE_ZEROS] += more_zeros
-    state[HOUR_ONES] = state[HOUR_ZEROS] = 0
+def _uses_days(state: Floats, parameters: Floats) -> bool:
+    return bool(parameters[WEEKLY_USE] != IGNORED and state[PACE] < _SLOWEST_WEEKLY_PACE)

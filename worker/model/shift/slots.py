@@ -1,45 +1,96 @@
 """The slots of a stream's shift detector: one row of float64, all zeros when fresh.
 
-This is a stored format. Times, and the counts that alerts report, are exact up to 2^53.
+This is a stored format. Times, and the counts that alerts report, are exact up to 2^53. What every
+step touches comes first, to keep it in few cache lines. The row's tail is read as float32, and
+holds what is learnt slowly.
 """
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worker.kernels.arrays import Floats
+from worker.kernels.jit import kernel
 
 SHIFTS = 12
 ANCHORS = 4
+SWINGS = 3
+SCALES = 5
 
-# Kept across alerts.
 LAST_TIME_MS = 0
-PREVIOUS_ONES = 1  # The last step with more than one observation.
-PREVIOUS_SIZE = 2
-PAIRS = 3  # How many pairs of such steps have been compared.
-PAIR_WEIGHT = 4  # How much they told; a pair with many of both outcomes weighs 1.
-EXTRA_DISPERSION = 5  # Their weighted mean of χ² − 1.
-TYPICAL_SIZE = 6  # Their weighted mean size.
+# A block is the steps of one minute of the clock.
+BLOCK_LAST_MS = 1  # The open block's last millisecond, which is never 0 once there is a block.
+BLOCK_ONES = 2
+BLOCK_SIZE = 3
+# Worked out as a block opens.
+FACTOR = 4  # What the cycles multiply the odds by.
+BURSTS = 5  # What bursts that outlast a step add to φ.
+DRIFT_PER_MS = 6  # How fast 1 / RECENT_SIZE grows with no data.
+CAUTION = 7  # How much a φ that is poorly known is raised; more for a stricter budget.
+WINDOW_DISPERSION = 8  # What the time scales show over the first window; 0 for not yet.
 
-# Zeroed at each alert.
-ONES = 7  # Since the last alert.
-SIZE = 8
-EVIDENCE = 9  # SHIFTS slots, the upward ones first, each side smallest first. Alerts at a sum of 1.
-# ANCHORS slots each. An anchor is a candidate onset: a step's time, and ONES and SIZE before it.
-ANCHOR_TIME_MS = EVIDENCE + SHIFTS
+# From here to BASELINE_END is zeroed at each alert.
+ONES = 9  # Since the last alert.
+SIZE = 10
+EXPOSURE = 11  # The sum of FACTOR over those observations.
+RECENT_ONES = 12  # The forecast of θ, as counts that would tell as much.
+RECENT_SIZE = 13
+EVIDENCE = (
+    14  # SHIFTS slots, the upward ones first, each side smallest first. Alerts at a sum of 1.
+)
+ABSORBED = (
+    EVIDENCE + SHIFTS
+)  # SHIFTS slots: the share of each that the forecast would have followed.
+# ANCHORS slots each. An anchor is a candidate onset: a step's time, and the sums before it.
+ANCHOR_TIME_MS = ABSORBED + SHIFTS
 ANCHOR_ONES = ANCHOR_TIME_MS + ANCHORS
 ANCHOR_SIZE = ANCHOR_ONES + ANCHORS
-PLAIN_SLOTS = ANCHOR_SIZE + ANCHORS
+ANCHOR_EXPOSURE = ANCHOR_SIZE + ANCHORS
+PARTS = 1 + SWINGS
+PAIRS_OF_PARTS = PARTS * PARTS
+MEANS = ANCHOR_EXPOSURE + ANCHORS  # PARTS slots, in log-odds: the level, then each swing.
+COVARIANCES = MEANS + PARTS  # PARTS rows of PARTS, over φ. All 0 until there is a level.
+BASELINE_END = COVARIANCES + PAIRS_OF_PARTS
 
-# The rest exist only with a season. These are zeroed at each alert.
-LEVEL_ONES = PLAIN_SLOTS  # Counts since the last alert, with the cycle divided out.
-LEVEL_ZEROS = LEVEL_ONES + 1
-CYCLE_ONES = LEVEL_ONES + 2  # How many of ONES the cycle accounts for; may be negative.
-ANCHOR_CYCLE_ONES = LEVEL_ONES + 3  # ANCHORS slots: CYCLE_ONES before each anchor.
-HOUR_ONES = ANCHOR_CYCLE_ONES + ANCHORS  # The open hour's counts, not yet in the profile.
-HOUR_ZEROS = HOUR_ONES + 1
+# The last two steps of more than one observation, each as ones and then size.
+LAST_STEP = BASELINE_END
+STEP_BEFORE = LAST_STEP + 2
+TRIPLES = LAST_STEP + 4  # How many runs of three such steps have been compared.
+TRIPLE_WEIGHT = LAST_STEP + 5  # How much they told; one with many of both outcomes weighs 1.
+TRIPLE_CHI_SQUARE = LAST_STEP + 6  # Their weighted mean χ².
+TRIPLE_SIZE = LAST_STEP + 7  # The weighted mean size of their steps.
 
-# Kept across alerts. Hours count from 1970.
-STAGE = HOUR_ONES + 2  # FRESH, LEARNING or LEARNT.
-FIRST_HOUR = STAGE + 1  # When learning began.
-OPEN_HOUR = STAGE + 2
-ALERT_AGE_HOURS = STAGE + 3  # From FIRST_HOUR to an alert that may prove to recur; 0 for none.
-PROFILE_ONES = STAGE + 4  # The sums of PROFILE.
-PROFILE_ZEROS = STAGE + 5
-PROFILE = STAGE + 6  # For each hour of the cycle: ones, then zeros, with the level divided out.
+BLOCKS = LAST_STEP + 8  # How many have closed.
+PACE = LAST_STEP + 9  # The mean of ln(minutes from one block to the next).
+INHERITED = LAST_STEP + 10  # For how many minutes evidence from format 1 has been followed, or 0.
+TAIL = LAST_STEP + 11
 
-FRESH, LEARNING, LEARNT = range(3)
+# The tail. For each time scale: the blocks so far in the open longer one, with the cycles divided
+# out; then the contrasts' weight, their mean χ², and their blocks' mean n θ (1 − θ).
+SCALE_ONES, SCALE_ZEROS, SCALE_WEIGHT, SCALE_CHI_SQUARE, SCALE_INFORMATION = range(5)
+SCALE_SLOTS = 5
+# What explains those: the bursts' addition to φ, then each swing's variance in log-odds.
+FITTED = SCALES * SCALE_SLOTS
+
+# Each cycle has these slots. A period is an hour of the daily cycle, or a day of the weekly one.
+PERIOD_ONES, PERIOD_ZEROS = 0, 1  # The open period's counts.
+PERIOD_ALERTED = 2  # 1 if it has had an alert.
+PERIODS = 3  # How many have closed.
+REFERENCE_ODDS = 4  # The odds over about the last cycle, which the profile is relative to.
+SEEN, ODD_UP, ODD_DOWN = 5, 6, 7  # A bit for each period of the cycle.
+ODD_RUN = 8  # How many periods in a row have been outliers.
+SCATTER = 9  # The variance of a period about the profile, beyond chance, in log-odds.
+TRUST_SUMS = 10  # Σxy and Σx² for the profile's smooth part, then for the rest.
+PROFILE = 14  # For each period of the cycle, in log-odds.
+HOURS, DAYS = 24, 7
+DAILY = FITTED + PARTS
+WEEKLY = DAILY + PROFILE + HOURS
+TAIL_END = WEEKLY + PROFILE + DAYS
+
+STATE_SIZE = TAIL + (TAIL_END + 1) // 2
+
+Tail = NDArray[np.float32]
+
+
+@kernel(inline="always")
+def tail_of(state: Floats) -> Tail:
+    return state[TAIL:].view(np.float32)

@@ -1,0 +1,94 @@
+"""The evidence for a shift: a mixture of Shiryaev-Roberts statistics, one for each of twelve.
+
+At each step, for each shift of the odds,
+
+    evidence ← (evidence + its share of the stake) × the step's likelihood ratio
+
+and a sum of 1 alerts. The ratio is for the shift against the forecast. While the forecast is right
+a ratio has mean 1, so false alerts number at most the sum of the stakes. A step's stake is the
+time since the step before as a share of the budget, which keeps the budget in event time through
+bursts, nights and gaps with no rate to estimate.
+
+Where θ swings, the forecast follows part of a real shift, and later steps show only the rest. So
+each statistic tracks how much of its shift would have been absorbed by now, and looks for what is
+left, as in Willsky and Jones. That is a choice of alternative made before each step, and so it
+cannot break the budget.
+
+Shiryaev (1963), Theory of Probability and Its Applications 8, 22-46.
+Roberts (1966), Technometrics 8, 411-430. Pollak (1987), Annals of Statistics 15, 749-779.
+Willsky and Jones (1976), IEEE Transactions on Automatic Control 21, 108-112.
+"""
+
+from worker.kernels.arrays import Floats
+from worker.kernels.jit import kernel
+from worker.kernels.simd import if_greater, load, store, total
+from worker.model.shift.ratios import likelihood_ratio
+from worker.model.shift.settings import (
+    DIRECTIONS,
+    GREATEST_STAKE,
+    IS_SUDDEN,
+    LEAST_STAKE,
+    ODDS_RATIOS,
+    SIDE,
+    STAKE_PER_MS,
+    STAKE_SHARES,
+)
+from worker.model.shift.slots import ABSORBED, EVIDENCE, RECENT_SIZE, SHIFTS
+
+
+@kernel(inline="always")
+def stake_for(parameters: Floats, gap_ms: float) -> float:
+    stake: float = max(gap_ms * parameters[STAKE_PER_MS], parameters[LEAST_STAKE])
+    return min(stake, float(parameters[GREATEST_STAKE]))
+
+
+@kernel(inline="always")
+def weigh(
+    state: Floats, parameters: Floats, stake: float, ones: float, size: float, p: float, phi: float
+) -> float:
+    """Update the evidence for each shift, and give its sum. A shift down is a rise of zeros."""
+    rise = (load(parameters, ODDS_RATIOS, SHIFTS) - 1) * (1 - load(state, ABSORBED, SHIFTS))
+    direction = load(parameters, DIRECTIONS, SHIFTS)
+    count, share = if_greater(direction, 0, ones, size - ones), if_greater(direction, 0, p, 1 - p)
+    if size == 1 and phi == 1:
+        ratio = (1 + rise * count) / (1 + rise * share)
+    else:
+        # The forecast's own error adds to the variance.
+        doubt = 1 + size / (state[RECENT_SIZE] + 1)
+        ratio = likelihood_ratio(1 + rise, count, size, share, phi * doubt)
+    stakes = stake * load(parameters, STAKE_SHARES, SHIFTS)
+    evidence = (load(state, EVIDENCE, SHIFTS) + stakes) * ratio
+    store(state, EVIDENCE, evidence)
+    return float(total(evidence))
+
+
+@kernel()
+def age(state: Floats, parameters: Floats, stake: float, followed: float, released: float) -> None:
+    """Between blocks, the forecast follows a share of what is left of a shift, and releases a share
+    of what it had absorbed.
+
+    A statistic for a sudden shift then mixes its old onsets with the new one that `stake` is on.
+    One for a gradual shift does not, and so looks for what is left in the long run.
+    """
+    absorbed = load(state, ABSORBED, SHIFTS)
+    absorbed = (absorbed + followed * (1 - absorbed)) * (1 - released)
+    new = stake * load(parameters, STAKE_SHARES, SHIFTS) * load(parameters, IS_SUDDEN, SHIFTS)
+    old = load(state, EVIDENCE, SHIFTS)
+    store(state, ABSORBED, if_greater(new, 0, absorbed * old / (old + new), absorbed))
+
+
+@kernel(inline="always")
+def summed(state: Floats) -> float:
+    return float(total(load(state, EVIDENCE, SHIFTS)))
+
+
+@kernel(inline="always")
+def direction_of(state: Floats) -> int:
+    return 1 if total(load(state, EVIDENCE, SIDE)) > summed(state) / 2 else -1
+
+
+@kernel(inline="always")
+def hold_back(state: Floats, direction: int) -> None:
+    """Look again once this side's evidence has doubled."""
+    side = EVIDENCE if direction > 0 else EVIDENCE + SIDE
+    store(state, side, load(state, side, SIDE) * (0.5 / summed(state)))

@@ -1,0 +1,80 @@
+"""What a stream's detector knows that others need: its dispersion over a span, and whether it is
+still learning.
+
+A count over some span has the dispersion of the steps, or of any time scale that fits in the span,
+whichever is largest. Each is exactly 1 until the data prove more.
+"""
+
+import numpy as np
+
+from worker.kernels.arrays import Bools, Floats, Ints
+from worker.kernels.jit import kernel
+from worker.model.shift import contrasts, overdispersion, scales, season, swings
+from worker.model.shift.settings import FIXED_DISPERSION, MINUTE_MS, STAKE_PER_MS
+from worker.model.shift.slots import (
+    HOURS,
+    LAST_STEP,
+    PERIODS,
+    SCALES,
+    SIZE,
+    SWINGS,
+    TRIPLES,
+    WINDOW_DISPERSION,
+    tail_of,
+)
+
+# The shortest span that each scale applies to. Bursts of seconds are seen only by the minute.
+SPANS_MS = np.array([10_000, *scales.BLOCK_MINUTES[1:SCALES] * MINUTE_MS])
+_LEAST_OBSERVATIONS = 100
+_LEAST_TRIPLES = 8
+
+
+@kernel()
+def describe(
+    states: Floats, parameters: Floats, streams: Ints, dispersions: Floats, learning: Bools
+) -> None:
+    """Fill a row for each stream: its dispersion under the first of SPANS_MS, then from each."""
+    for row in range(len(streams)):
+        state = states[streams[row]]
+        dispersions[row, 0] = overdispersion.for_intervals(state)
+        for scale in range(SCALES):
+            dispersions[row, scale + 1] = max(dispersions[row, scale], _at_scale(state, scale))
+        if parameters[FIXED_DISPERSION]:
+            for column in range(SCALES + 1):
+                dispersions[row, column] = parameters[FIXED_DISPERSION]
+        learning[row] = _is_learning(state, parameters)
+
+
+@kernel()
+def of_scales(state: Floats, span_ms: float) -> float:
+    dispersion = 1.0
+    for scale in range(SCALES):
+        if SPANS_MS[scale] <= span_ms:
+            dispersion = max(dispersion, _at_scale(state, scale))
+    return dispersion
+
+
+@kernel(inline="always")
+def window_dispersion(state: Floats, parameters: Floats) -> float:
+    """Over the window that `parameters` name. Cheap enough for every step."""
+    if parameters[FIXED_DISPERSION]:
+        return float(parameters[FIXED_DISPERSION])
+    return max(overdispersion.for_intervals(state), float(state[WINDOW_DISPERSION]))
+
+
+@kernel(inline="always")
+def _at_scale(state: Floats, scale: int) -> float:
+    tail = tail_of(state)
+    return contrasts.proven(scales.chi_square(tail, scale), scales.freedom(tail, scale))
+
+
+@kernel(inline="always")
+def _is_learning(state: Floats, parameters: Floats) -> bool:
+    if state[SIZE] < _LEAST_OBSERVATIONS:
+        return True
+    if parameters[FIXED_DISPERSION]:
+        return False
+    if 0 < state[TRIPLES] < _LEAST_TRIPLES or (state[TRIPLES] == 0 and state[LAST_STEP + 1] > 10):
+        return True
+    has_swings = parameters[STAKE_PER_MS] > 0 and swings.is_visible(state, SWINGS - 1)
+    return bool(has_swings and season.daily(state)[PERIODS] < HOURS)

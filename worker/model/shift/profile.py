@@ -1,0 +1,206 @@
+"""One cycle's profile: what each hour of the day, or each day of the week, adds to the log-odds.
+
+As a period ends, it is compared with the reference, which is the odds over about the last cycle,
+and with its own value. The value becomes the mean over about 16 cycles, as in Winters's scheme.
+
+An outlier is left out, so that an incident has no echo. If the same period is an outlier the same
+way in the next cycle too, it is part of the cycle and is taken whole. Half a cycle of outliers in
+a row is a new level, and moves the reference instead.
+
+The profile is trusted as far as it has predicted periods that it had not yet seen: by the slope of
+their regression on it, for its smooth part and for the rest. So noise is not taken for a cycle.
+
+Winters (1960), Management Science 6, 324-342.
+"""
+
+from worker.kernels.jit import kernel
+from worker.model.shift.arithmetic import exp, log
+from worker.model.shift.slots import (
+    ODD_DOWN,
+    ODD_RUN,
+    ODD_UP,
+    PERIOD_ALERTED,
+    PERIOD_ONES,
+    PERIOD_ZEROS,
+    PERIODS,
+    PROFILE,
+    REFERENCE_ODDS,
+    SCATTER,
+    SEEN,
+    TRUST_SUMS,
+    Tail,
+)
+
+MEMORY_CYCLES = 16
+# A value is drawn towards 0 as by this many of the rarer outcome: a prior spread of about 30%.
+_PRIOR_COUNT = 10.0
+# The scatter at first, which weighs as much as half a cycle, and the least that it is taken to be.
+FIRST_SCATTER, _LEAST_SCATTER = 0.2**2, 0.02**2
+_OUTLIER_DEVIATIONS = 3.0
+# The slope at first, and 1 over its variance.
+_PRIOR_TRUST, _PRIOR_TRUST_WEIGHT = 0.6, 4.0
+_SMOOTH, _ROUGH = TRUST_SUMS, TRUST_SUMS + 2
+
+
+@kernel(inline="always")
+def is_seen(cycle: Tail, period: int) -> bool:
+    return _has(cycle, SEEN, period % _length(cycle))
+
+
+@kernel(inline="always")
+def raw_value(cycle: Tail, period: int) -> float:
+    return float(cycle[PROFILE + period % _length(cycle)])
+
+
+@kernel()
+def value(cycle: Tail, period: int, in_full: bool) -> float:
+    whole = raw_value(cycle, period)
+    if in_full:
+        return whole
+    smooth = _smooth_part(cycle, period)
+    return _trust(cycle, _SMOOTH) * smooth + _trust(cycle, _ROUGH) * (whole - smooth)
+
+
+@kernel()
+def close(cycle: Tail, period: int, phi: float) -> None:
+    """Learn from the open period, which is the `period`th since 1970."""
+    period %= _length(cycle)
+    ones, zeros = float(cycle[PERIOD_ONES]), float(cycle[PERIOD_ZEROS])
+    if ones + zeros == 0:
+        return
+    cycle[PERIODS] += 1
+    if cycle[REFERENCE_ODDS] == 0:
+        cycle[REFERENCE_ODDS], cycle[SCATTER] = (ones + 0.5) / (zeros + 0.5), FIRST_SCATTER
+    deviation = _pull(cycle, period, 1.0, 0.5)
+    usual_ones, usual_zeros = _usual_counts(cycle, period)
+    chance = phi * (1 / (usual_ones + 0.5) + 1 / (usual_zeros + 0.5))
+    variance = chance + max(cycle[SCATTER], _LEAST_SCATTER)
+    beyond_chance = min(deviation * deviation, 4 * variance) - chance
+    gain = 1 / (min(cycle[PERIODS], 2 * _length(cycle)) + _length(cycle) / 2)
+    # Periods with few observations tell little of the scatter.
+    gain *= FIRST_SCATTER / (FIRST_SCATTER + chance)
+    cycle[SCATTER] = max(cycle[SCATTER] + gain * (beyond_chance - cycle[SCATTER]), 0.0)
+
+    if deviation * deviation > _OUTLIER_DEVIATIONS**2 * variance:
+        _take_outlier(cycle, period, deviation)
+    else:
+        cycle[ODD_RUN] = 0
+        if _passes(cycle, period, deviation, cycle[PERIOD_ALERTED] > 0):
+            _take_ordinary(cycle, period, deviation, variance, phi)
+    _centre(cycle)
+    discard(cycle)
+
+
+@kernel(inline="always")
+def discard(cycle: Tail) -> None:
+    cycle[PERIOD_ONES] = cycle[PERIOD_ZEROS] = cycle[PERIOD_ALERTED] = 0
+
+
+@kernel()
+def _passes(cycle: Tail, period: int, deviation: float, is_odd: bool) -> bool:
+    """Whether to learn from the period: if it is not odd, or was odd the same way last time."""
+    side, other_side = (ODD_UP, ODD_DOWN) if deviation > 0 else (ODD_DOWN, ODD_UP)
+    passes = not is_odd or _has(cycle, side, period)
+    _mark(cycle, side, period, not passes)
+    _mark(cycle, other_side, period, False)
+    return passes
+
+
+@kernel()
+def _take_outlier(cycle: Tail, period: int, deviation: float) -> None:
+    cycle[ODD_RUN] += 1
+    if _passes(cycle, period, deviation, True):
+        cycle[PROFILE + period] += deviation
+        _mark(cycle, SEEN, period, True)
+    elif 2 * cycle[ODD_RUN] >= _length(cycle):
+        cycle[REFERENCE_ODDS] *= exp(deviation)
+        cycle[ODD_UP] = cycle[ODD_DOWN] = cycle[ODD_RUN] = 0
+
+
+@kernel()
+def _take_ordinary(cycle: Tail, period: int, deviation: float, variance: float, phi: float) -> None:
+    cycles = 1.0
+    if is_seen(cycle, period):
+        cycles = min(1 + max(cycle[PERIODS] // _seen_count(cycle), 1), MEMORY_CYCLES)
+        smooth = _smooth_part(cycle, period)
+        rough = raw_value(cycle, period) - smooth
+        seen = raw_value(cycle, period) + deviation
+        _regress(cycle, _SMOOTH, smooth, seen - _trust(cycle, _ROUGH) * rough, variance)
+        _regress(cycle, _ROUGH, rough, seen - _trust(cycle, _SMOOTH) * smooth, variance)
+    cycle[PROFILE + period] += _pull(cycle, period, cycles, _PRIOR_COUNT * phi)
+    _mark(cycle, SEEN, period, True)
+    cycle[REFERENCE_ODDS] *= exp(_pull(cycle, period, min(cycle[PERIODS], _length(cycle)), 0.5))
+
+
+@kernel()
+def _pull(cycle: Tail, period: int, periods: float, prior_count: float) -> float:
+    """How far the open period moves the log-odds of this many like it, itself included."""
+    usual_ones, usual_zeros = _usual_counts(cycle, period)
+    ones = (periods - 1) * usual_ones + prior_count
+    zeros = (periods - 1) * usual_zeros + prior_count
+    more_ones = (ones + cycle[PERIOD_ONES]) / (ones + usual_ones)
+    return log(more_ones * (zeros + usual_zeros) / (zeros + cycle[PERIOD_ZEROS]))
+
+
+@kernel()
+def _usual_counts(cycle: Tail, period: int) -> tuple[float, float]:
+    odds = cycle[REFERENCE_ODDS] * exp(raw_value(cycle, period))
+    zeros = (float(cycle[PERIOD_ONES]) + cycle[PERIOD_ZEROS]) / (1 + odds)
+    return zeros * odds, zeros
+
+
+@kernel()
+def _centre(cycle: Tail) -> None:
+    """Move the mean of the values into the reference, so that a period never seen is average."""
+    mean = 0.0
+    for period in range(_length(cycle)):
+        mean += cycle[PROFILE + period]
+    mean /= max(_seen_count(cycle), 1)
+    for period in range(_length(cycle)):
+        if _has(cycle, SEEN, period):
+            cycle[PROFILE + period] -= mean
+    cycle[REFERENCE_ODDS] *= exp(mean)
+
+
+@kernel()
+def _smooth_part(cycle: Tail, period: int) -> float:
+    smooth = 0.0
+    for distance in range(-2, 3):
+        smooth += (3 - abs(distance)) / 9 * raw_value(cycle, period + distance)
+    return smooth
+
+
+@kernel()
+def _regress(cycle: Tail, sums: int, x: float, y: float, variance: float) -> None:
+    kept = 1 - 1 / (6 * _length(cycle))
+    cycle[sums] = kept * cycle[sums] + x * y / variance
+    cycle[sums + 1] = kept * cycle[sums + 1] + x * x / variance
+
+
+@kernel(inline="always")
+def _trust(cycle: Tail, sums: int) -> float:
+    above = cycle[sums] + _PRIOR_TRUST * _PRIOR_TRUST_WEIGHT
+    return min(max(float(above / (cycle[sums + 1] + _PRIOR_TRUST_WEIGHT)), 0.0), 1.0)
+
+
+@kernel()
+def _seen_count(cycle: Tail) -> int:
+    count = 0
+    for period in range(_length(cycle)):
+        count += _has(cycle, SEEN, period)
+    return count
+
+
+@kernel(inline="always")
+def _length(cycle: Tail) -> int:
+    return len(cycle) - PROFILE
+
+
+@kernel(inline="always")
+def _has(cycle: Tail, bits: int, period: int) -> bool:
+    return bool(int(cycle[bits]) >> period & 1)
+
+
+@kernel(inline="always")
+def _mark(cycle: Tail, bits: int, period: int, on: bool) -> None:
+    cycle[bits] = int(cycle[bits]) & ~(1 << period) | int(on) << period
