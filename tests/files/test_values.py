@@ -186,3 +186,9 @@ def test_debeziums_zoneless_times_in_json_take_the_zone_by_the_advised_format(an
 def test_rows_that_where_leaves_out_say_nothing_of_the_rest(analyze):
     content = "unit;sick;seen\npeople;4;800\nshare;0.5;1,250\npeople;9;1.200\n"
     assert analyze(content, *COUNTS, "--where", "unit=people").counts == {"all": (13, 1987)}
+
+
+def test_a_file_whose_dates_a_spreadsheet_has_partly_rewritten_is_refused(analyze):
+    days = [f"05/{day:02}/2025" if day <= 12 else f"2025-05-{day}" for day in range(1, 32)]
+    assert "12 of 31 times cannot be read" in days_read(analyze, days).refusal
+    assert len(days_read(analyze, days[11:])) == 19

@@ -34,8 +34,26 @@ _JSON_BITS = [
     b"\\ud83d",
     b"null",
 ]
-_FIELDS = ["a", "b", "a.b", "a.b.c", "B", "é"]
-_KEYS = ["a", "a", "b", "b", "c", "A", "B", " a", "b ", "a.b", "b.c", "é", "", "ab", "a."]
+_FIELDS = ["a", "b", "a.b", "a.b.c", "B", "é", "aÉ.b"]
+_KEYS = [
+    "a",
+    "a",
+    "b",
+    "b",
+    "c",
+    "A",
+    "B",
+    " a",
+    "b ",
+    "a.b",
+    "b.c",
+    "é",
+    "É",
+    "Aé",
+    "",
+    "ab",
+    "a.",
+]
 _SYMBOLS = ["X", "Y" * 90]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -106,6 +106,10 @@ def _members(pairs, prefix=b"", is_padded=False):
             yield from _members(value, prefix + name + b".", padded)
 
 
+def _lower(name):
+    return name.decode(errors="surrogateescape").lower()
+
+
 def _json_cell(value):
     if isinstance(value, str):
         return _bytes(value)
@@ -129,7 +133,7 @@ def json_fields(value, fields):
     members, cells = list(_members(document)), []
     for field in map(str.encode, fields):
         exact = [value for name, padded, value in members if name == field and not padded]
-        found = exact or [value for name, _, value in members if name.lower() == field.lower()]
+        found = exact or [value for name, _, value in members if _lower(name) == _lower(field)]
         cells.append(REPEATED if len(found) > 1 else _json_cell(found[0]) if found else MISSING)
     return cells
 

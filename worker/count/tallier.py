@@ -199,7 +199,7 @@ class Tallier:
 
     def _read_outcomes(self, texts: Texts, verdicts: Verdicts, is_bare: Bools | bool) -> Ints:
         ones = self._ones.read(texts, verdicts)
-        if self._outcomes.has_taken_rows:
+        if self._outcomes.has_taken_rows and is_bare is not False:
             reasons = np.zeros_like(verdicts)
             self._bare_rows.read(texts, reasons)
             is_taken = (verdicts == 0) | (verdicts == Reason.IGNORED)

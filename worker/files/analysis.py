@@ -147,6 +147,7 @@ def analyze_table(
         if gravest is not None and gravest.weight > Weight.REMARK:
             raise UsageError("; ".join([gravest.text, *file.notes]))
         account.refuse_if_all_filtered()
+        account.refuse_if_times_are_mixed()
         notes = [*file.notes, *account.summary(), *(doubt.text for doubt in doubts)]
         streams = _new_streams(spool, counter.newest_ms, watch_settings, by_row)
         alerts, future = _run(streams, spool, counter.newest_ms, by_row)

@@ -19,6 +19,7 @@ from worker.files.read.opening import writing
 from worker.kernels.arrays import Ints
 
 LINES_SHOWN = 5
+_MOST_UNREAD_TIMES, _FEWEST_TO_REFUSE = 0.25, 10
 # A spreadsheet's cell holds 32,767.
 MAX_CELL_CHARS = 32_000
 # Spreadsheets run these as formulas. Where they split cells at ; or a tab, one may start there.
@@ -82,6 +83,18 @@ class RowAccount:
                 f"{self._examples[label].advice}"
             )
             raise UsageError("; ".join([refusal, *self._file.notes]))
+
+    def refuse_if_times_are_mixed(self) -> None:
+        """A row's form is seldom chance: a spreadsheet may rewrite only days up to 12."""
+        labels = Reason.AMBIGUOUS_DATE.label, Reason.UNREADABLE_TIME.label
+        unread = Counter({label: self.totals.rejected[label] for label in labels})
+        timed = unread.total() + self.totals.counted
+        if unread.total() >= max(_FEWEST_TO_REFUSE, _MOST_UNREAD_TIMES * timed):
+            [(label, _)] = unread.most_common(1)
+            raise UsageError(
+                f"{unread.total():,} of {timed:,} times cannot be read as the others are "
+                f"({self._where(label)}), and leaving them out would bias θ: write all in one form"
+            )
 
     def refuse_if_all_filtered(self) -> None:
         labels = Reason.NO_WHERE_FIELD.label, Reason.FILTERED.label
