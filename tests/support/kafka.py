@@ -34,12 +34,19 @@ def create_topic(servers, partitions=1, name=None, **configs):
     name = name or f"t-{uuid.uuid4().hex[:12]}"
     admin = AdminClient({"bootstrap.servers": servers})
     config = {key.replace("_", "."): str(value) for key, value in configs.items()}
-    admin.create_topics([NewTopic(name, partitions, config=config)])[name].result(60)
+
+    def created():
+        error = admin.create_topics([NewTopic(name, partitions, config=config)])[name].exception(60)
+        # With ZooKeeper, a deleted topic's name stays taken for a moment.
+        if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise error
+        return not error
 
     def served():
         ends = {TopicPartition(name, index): OffsetSpec.latest() for index in range(partitions)}
         return not any(end.exception(60) for end in admin.list_offsets(ends).values())
 
+    wait_until(created)
     wait_until(served)
     return name
 

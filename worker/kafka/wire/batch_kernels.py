@@ -80,7 +80,7 @@ def walk(raw: Bytes, fetch_offset: int, aborted: Ints, batches: Ints) -> tuple[i
             kind = OLD_MAGIC
         elif end >= at + HEADER_BYTES:
             last += max(int32_at(raw, at + _LAST_DELTA), 0)
-            # Were that damaged, the gap to accept would take the batches after this one with it.
+            # A damaged last offset must not reach over the next batch, or that would be lost too.
             if end + _LENGTH <= len(raw) and first < int64_at(raw, end) <= last:
                 last = int64_at(raw, end) - 1
             attributes = int16_at(raw, at + _ATTRIBUTES)
