@@ -1,13 +1,16 @@
+from datetime import UTC, datetime
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.shards.driving import START_MS, Topic, sums, tallies_of
+from tests.shards.driving import START_MS, Topic, alerts_of_a_file, sums, tallies_of
 from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, format_length, parse_length_ms
-from worker.config.watch_settings import WatchSettings, Window
+from worker.config.watch_settings import WatchSettings, Window, parse_window
+from worker.engine.estimates import Threshold
 from worker.engine.streams import Streams
 from worker.errors import UsageError
 
@@ -77,3 +80,35 @@ def test_lengths_as_people_write_them(text, spelled):
 def test_unclear_lengths_are_refused(text):
     with pytest.raises(UsageError):
         parse_length_ms(text)
+
+
+def test_two_names_for_one_length_do_not_double_its_counts():
+    topic = Topic(windows=(parse_window("1d"), parse_window("24h")))
+    topic.commit([("all", START_MS, 3, 4)])
+    assert [window.counts.tolist() for window in topic.estimates.windows] == [[[3, 4]]] * 2
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "Pacific/Auckland", "America/Denver"])
+@pytest.mark.parametrize("months", [1, 2, 3, 12])
+def test_a_window_of_months_holds_that_many_monthly_rows(zone, months):
+    streams = Streams(WatchSettings(windows=(parse_window(f"{months}mo"),)))
+    for number in range(48):
+        first = datetime(2022 + number // 12, number % 12 + 1, 1, tzinfo=ZoneInfo(zone))
+        time_ms = int(first.timestamp()) * 1000
+        streams.advance(tallies_of([("all", time_ms, 1, 0)]), time_ms)
+        assert streams.estimates().windows[0].counts.tolist() == [[min(number + 1, months), 0]]
+
+
+def test_a_threshold_on_a_month_judges_march_without_february():
+    rows = [("all", int(datetime(2026, m, 1, tzinfo=UTC).timestamp()) * 1000, n1, 100 - n1)
+            for m, n1 in ((1, 1), (2, 1), (3, 40))]  # fmt: skip
+    alerts = alerts_of_a_file(rows, windows=(parse_window("1mo"),), above=0.1, dispersion=1)
+    assert [each.counts for each in alerts if isinstance(each, Threshold)] == [(40, 60)]
+
+
+def test_a_view_does_not_show_what_is_merged_after_it():
+    topic = Topic()
+    topic.commit([("all", START_MS, 300, 70_000)])
+    view = topic.shard.view(topic.now_ms)
+    topic.commit([("all", START_MS, 5, 5), ("all", START_MS + 2 * HOUR_MS, 1, 1)])
+    assert view.history(0, np.array([0])).counts.sum(axis=1).tolist() == [[300, 70_000]]

@@ -143,7 +143,7 @@ def test_a_few_records_then_silence_then_stray_times(broker):
         write(b"1", 30, offset_s=-86_000)
         write(b"0", 1)
         wait_until(lambda: figures() == [(31, 201), (0, 0), (0, 201), (30, 0)])
-        worker.wait_for_log("--grace 1d would cover them")
+        worker.wait_for_log("30 observations came far later")
         assert scenario.read("alerts") == []
 
 
