@@ -45,7 +45,7 @@ class Contender:
         registry = registry_url() if row.format == "avro" else ""
         if self.entry == "worker":
             command = [*THETA, "run", "-b", servers, "-t", topic, "-g", group]
-            command += ["--listen", "127.0.0.1:0"]
+            command += [] if "--listen" in options else ["--listen", "127.0.0.1:0"]
             command += ["--by", "@key" if row.keyed else "region"] if row.streams > 1 else []
             command += ["--time", "ts"] if row.timed else []
             return command + (["--schema-registry", registry] if registry else []) + [*options]

@@ -135,15 +135,6 @@ class Streams:
         self._forget_silent(closed_earlier_ms)
         return alerts
 
-    def add(self, tallies: Tallies, clock_ms: int) -> None:
-        self._raised = getattr(self, "_raised", []) + self.advance(tallies, clock_ms)
-
-    def close(self, before_ms: int) -> list[Alert]:
-        return list(vars(self).pop("_raised", []))
-
-    def history(self, window: int, streams: Ints) -> History:
-        return self.historian(0)(window, streams)
-
     def look_ahead(self, unfinished_period_ms: int | None = None) -> list[Alert]:
         """Raise the alerts that the open ticks hold, for when the input has paused.
 

@@ -94,13 +94,6 @@ def estimate_objects(
     return _objects(estimate_texts(estimates, rows, by_row))
 
 
-def figures(
-    counts: Ints, watch_settings: WatchSettings, dispersions: Floats | float = 1.0
-) -> list[Json]:
-    """What follows from each pair of n1 and n0 alone."""
-    return _objects(encode_rows(figure_columns(counts, watch_settings, dispersions), len(counts)))
-
-
 def alert_object(alert: Alert, by_row: bool = False) -> Json:
     if isinstance(alert, Shift):
         kind, change = "shift", str(alert.direction)

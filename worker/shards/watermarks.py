@@ -118,9 +118,6 @@ class Clock(Struct, forbid_unknown_fields=True):
         usual = sorted(records for _, records in earlier)[len(earlier) // 2]
         return start_ms if records < COMPLETE_SHARE * usual else None
 
-    def aged_ms(self, now_ms: int) -> int:
-        return max(now_ms - self.heard_at_ms, 0) if self.paused else 0
-
     def awaits_word_of(self, number: int, now_ms: int) -> bool:
         """Whether a fresh report that this partition is still empty would move the clock."""
         if number >= len(self.partitions):

@@ -4,10 +4,7 @@ from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from worker.count.tallier import Tallied
-from worker.engine.tallies import NEVER_MS
 from worker.kafka.client.reader import Fetch
 from worker.kafka.clocks import wall_ms
 from worker.shards.ledger import Span
@@ -39,12 +36,6 @@ class Position:
 
     def __post_init__(self) -> None:
         self._time = PartitionTime(self.observed_at_ms)
-
-    def advance(self, offset: int, newest_ms: int, rows: int, now_ms: int) -> None:
-        times_ms = np.full(8 * (newest_ms != NEVER_MS), newest_ms)
-        self.note_piece(
-            offset, Tallied(np.zeros(len(times_ms), np.uint8), 0, times_ms), rows, now_ms
-        )
 
     def note_piece(self, next_offset: int, tallied: Tallied, rows: int, steady_ms: int) -> None:
         self.offset = next_offset

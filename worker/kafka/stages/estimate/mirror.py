@@ -14,7 +14,7 @@ from kafka import TopicPartition, errors
 from worker.config.discards import keeping_history
 from worker.kafka.client.failures import Rebalance, Stopping, describe
 from worker.kafka.client.reader import Fetch, Reader
-from worker.kafka.clocks import steady_ms
+from worker.kafka.clocks import steady_ms, wall_ms
 from worker.kafka.stages.restore import Restorer
 from worker.kafka.stages.stage import Context
 from worker.shards.shard import Shard
@@ -133,7 +133,7 @@ class Mirror:
         # A snapshot may be hours old. It is shown only if catching up has to wait.
         if not (current_at_ms or worker_status.has_backlog):
             return 0.0
-        worker_status.mirrored_as_of_ms = current_at_ms
+        worker_status.mirrored_as_of_ms = wall_ms() - (now_ms - current_at_ms)
         worker_status.mirrored = {n: each.shard.view(now_ms) for n, each in self._followed.items()}
         return started_s + max((time.monotonic() - started_s) / _VIEW_SHARE, _VIEW_EVERY_S)
 
