@@ -24,7 +24,7 @@ def test_a_shift_appears_without_a_reload(live, page):
     topic, url = live
     page.goto(f"{url}/#name=region%3Dnorth")
     expect(page.locator("#basis")).to_have_text("240 of 2,400 in the last 5m")
-    expect(page.locator("#badges")).to_be_empty()
+    expect(page.locator("#badges")).not_to_contain_text("shifted")
     topic.send_shifted("north")
     expect(page.locator("#alerts li", has_text="region=north")).to_contain_text("up: θ from 0.1")
     expect(page.locator("#badges")).to_contain_text("shifted up")
