@@ -25,8 +25,9 @@ def strict(text):
 
 @pytest.fixture
 def run(broker):
-    def to_end(topic, *options, exit_code=0, **more):
-        ended = theta("run", "-b", broker, "-t", topic, "-e", "--listen=:0", *options, **more)
+    def to_end(topic, *options, exit_code=0, env=None):
+        env = {"THETA_BOOTSTRAP_SERVERS": broker, "THETA_LISTEN": ":0"} | (env or {})
+        ended = theta("run", "-t", topic, "-e", *options, env=env)
         assert (ended.returncode, ended.stdout) == (exit_code, ""), ended.stderr
         assert "Traceback" not in ended.stderr
         return ended.stderr

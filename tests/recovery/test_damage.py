@@ -45,9 +45,9 @@ def test_a_format_from_a_newer_release_is_refused(scenario, suffix):
     scenario.feed()
     scenario.run_to_end()
     last = [each for each in scenario.read(suffix) if each.partition() == 0][-1]
-    newer = last.value()[:2] + b"\x02\x00" + last.value()[4:]
+    newer = last.value()[:2] + (999).to_bytes(2, "little") + last.value()[4:]
     produce(scenario.servers, last.topic(), [newer], key=last.key(), partition=0)
-    assert "format 2, from a newer release" in scenario.run_to_end(exit_code=1)
+    assert "format 999, from a newer release" in scenario.run_to_end(exit_code=1)
 
 
 def test_a_record_too_large_for_the_rejects_topic_is_cut_short(broker):

@@ -3,13 +3,32 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from worker.cli.main import theta
 from worker.config.input_settings import InputSettings
+from worker.decode.records import RecordReader
 from worker.kafka.warm_up import warm_up
+from worker.kernels.texts import Texts
+
+# Enough for the tables of names to grow.
+_STREAMS = 1000
+
+
+def _read_a_timestamp_in_seconds() -> None:
+    now_s, one = 1_600_000_000, Texts.of([b"1"])
+    RecordReader(InputSettings()).add(one, one, np.array([now_s]), now_s * 1000)
+
+
+def _analyze_a_file() -> None:
+    rows = (f'2020-01-01T00:00:00Z,"the ""{number}""",1\n' for number in range(_STREAMS))
+    with tempfile.TemporaryDirectory() as folder:
+        sample = Path(folder, "sample.csv")
+        sample.write_text("time,region,outcome\n" + "".join(rows))
+        theta(["analyze", str(sample), "--time=time", "--by=region"], standalone_mode=False)
+
 
 if __name__ == "__main__":
     warm_up(InputSettings(), with_avro=True)
-    with tempfile.TemporaryDirectory() as folder:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("time,region,outcome\n2020-01-01T00:00:00Z,north,1\n")
-        theta(["analyze", str(sample), "--time=time", "--by=region"], standalone_mode=False)
+    _read_a_timestamp_in_seconds()
+    _analyze_a_file()
