@@ -10,14 +10,14 @@ from tests.support import Worker, wait_until
 
 # The count stage's joins meet these failures, in turn.
 FAILING = """
-import worker.kafka.client.membership as m
+from kafka import KafkaConsumer
 from kafka.errors import KafkaTimeoutError
-failures, join = [{}], m.Membership.join
-def fail_or_join(self, *args):
-    if failures and not self._consumer.config["group_id"].endswith("estimator"):
+failures, group_metadata = [{}], KafkaConsumer.group_metadata
+def fail_or_answer(consumer):
+    if failures and not consumer.config["group_id"].endswith("estimator"):
         raise failures.pop(0)
-    return join(self, *args)
-m.Membership.join = fail_or_join
+    return group_metadata(consumer)
+KafkaConsumer.group_metadata = fail_or_answer
 import worker.__main__
 """
 
