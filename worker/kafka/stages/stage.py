@@ -67,7 +67,9 @@ class StageRun:
         self.context, self.status, self.pace = stage.context, stage.status, stage.pace
         self.admin, self.exits = admin, exits
         self._stage, self._membership = stage, membership
-        self._progress_at_s = self._stop_unset_at_s = time.monotonic()
+        self._progress_at_s = time.monotonic()
+        # When a commit is given up, should the worker be stopping.
+        self._give_up_at_s = 0.0
         self.partitions, member = membership.join(stage.keep_alive)
         self.status.phase, self.status.restored_share = "restoring", 0.0
         # The last known lag stands until there is a newer one: a worker in trouble is not at 0.
@@ -106,7 +108,8 @@ class StageRun:
     def commit(
         self, records: Sequence[Outgoing], offsets: Mapping[TopicPartition, int]
     ) -> dict[TopicPartition, int]:
-        self._stop_unset_at_s = started_s = time.monotonic()
+        started_s = time.monotonic()
+        self._give_up_at_s = started_s + LAST_COMMIT_S
         last_offsets = self._writer.commit(records, offsets)
         took_s = time.monotonic() - started_s
         commits = list(self.status.commits)
@@ -121,8 +124,8 @@ class StageRun:
         self._membership.stay()
         self._notice_stall()
         if not self.context.stop.is_set():
-            self._stop_unset_at_s = now_s
-        elif now_s > self._stop_unset_at_s + LAST_COMMIT_S:
+            self._give_up_at_s = now_s + LAST_COMMIT_S
+        elif now_s > self._give_up_at_s:
             raise Stopping
 
     def _notice_stall(self) -> None:
