@@ -218,7 +218,11 @@ class _Loop:
         while True:
             try:
                 tallied = self._records.add(
-                    records.keys, records.values, records.timestamps_ms, wall_ms()
+                    records.keys,
+                    records.values,
+                    records.timestamps_ms,
+                    wall_ms(),
+                    records.with_schema_header,
                 )
             except RegistryDown as error:
                 if status.phase != "waiting":
