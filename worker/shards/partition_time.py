@@ -17,7 +17,7 @@ from worker.kernels.jit import kernel
 from worker.shards.watermarks import MAX_LEAD_MS, PERIODS_KEPT
 
 _LATEST_RECORDS = 255
-# Fewer may all be strays. Their ticks are still tried whenever the input pauses.
+# Fewer may all be strays, so none of their ticks is closed. They are tried when the input pauses.
 _FEWEST_RECORDS = 8
 # A gap is a leap if it is longer than this, and than this many times the longest usual one.
 _LEAST_LEAP_MS, _LEAP_GAPS = MINUTE_MS, 4
@@ -52,11 +52,10 @@ class PartitionTime:
         """Bring `reached_ms` up to date. Gives a Report's `due_ms` and `periods`."""
         if self._greatest_ms == NEVER_MS:
             return None, ()
-        if len(self._latest_ms) >= _FEWEST_RECORDS:
-            reached_ms = self._believed_ms(steady_ms - self._moved_at_ms)
-            if reached_ms != self.reached_ms:
-                self.reached_ms, self._moved_at_ms = reached_ms, steady_ms
-                self._note_pace(steady_ms)
+        reached_ms = self._believed_ms(steady_ms - self._moved_at_ms)
+        if reached_ms != self.reached_ms:
+            self.reached_ms, self._moved_at_ms = reached_ms, steady_ms
+            self._note_pace(steady_ms)
         due_ms = self._greatest_ms if self._greatest_ms > now_ms else None
         periods = tuple(sorted(self._periods.items())[-PERIODS_KEPT:])
         self._greatest_ms, self._periods = NEVER_MS, Counter()
@@ -64,6 +63,8 @@ class PartitionTime:
 
     def _believed_ms(self, passed_ms: int) -> int:
         times_ms = np.sort(self._latest_ms)
+        if len(times_ms) < _FEWEST_RECORDS:
+            return int(times_ms[0])
         if times_ms[-1] - times_ms[0] <= _LEAST_LEAP_MS:
             return int(times_ms[-1])
         gaps_ms, middle = np.diff(times_ms), (len(times_ms) - 1) // 2
