@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from tests.recovery.scenario import Scenario
+from tests.kafka.stages.ungrouped import Ungrouped
 from tests.support import Worker, wait_until
 
 HOUR_MS, DAY_MS = 3_600_000, 86_400_000
@@ -17,7 +17,7 @@ START_MS = 1_767_571_200_000
 
 @pytest.fixture
 def scenario(broker):
-    with Scenario(broker) as started:
+    with Ungrouped(broker) as started:
         yield started
 
 

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+from tests.kafka.stages.ungrouped import Ungrouped
 from tests.kafka.test_run import FLIGHTS
 from tests.recovery.scenario import Scenario
 from tests.support import Worker, read_committed, theta, wait_until
@@ -119,7 +120,7 @@ def test_the_flights_in_their_own_order_alert_as_if_sorted_given_a_days_grace(
 
 
 def test_a_few_records_then_silence_then_stray_times(broker):
-    with Scenario(broker, partitions=2) as scenario:
+    with Ungrouped(broker, partitions=2) as scenario:
         worker, producer = scenario.start_ready("--window=2s", "--window=1h"), scenario.producer()
 
         def write(value, count, offset_s=0):
@@ -150,7 +151,7 @@ def test_a_few_records_then_silence_then_stray_times(broker):
 def test_a_partition_far_ahead_is_held_back_until_the_slowest_catches_up(broker):
     limited = "import worker.kafka.stages.count.positions as p; p._MAX_OPEN_ROWS = 1000"
     program = [sys.executable, "-c", f"{limited}; import worker.__main__"]
-    with Scenario(broker, partitions=2) as scenario:
+    with Ungrouped(broker, partitions=2) as scenario:
         producer = scenario.producer(**{"batch.num.messages": 200})
         for partition in range(2):
             for number in range((8000, 2400)[partition]):
