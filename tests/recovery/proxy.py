@@ -69,7 +69,7 @@ class Proxy:
         self.judge = lambda request: Fate.PASS
         self.edit = lambda frame: frame
         self.answer_bytes = 0
-        self._up, self._down = Lane(), Lane()
+        self.up, self.down = Lane(), Lane()
         self._sockets = {self._listener}
         _spawn(self._accept)
 
@@ -81,7 +81,7 @@ class Proxy:
 
     def limit(self, bytes_per_s):
         """In each direction. None lifts the limit."""
-        self._up.bytes_per_s = self._down.bytes_per_s = bytes_per_s
+        self.up.bytes_per_s = self.down.bytes_per_s = bytes_per_s
 
     def _accept(self):
         with suppress(OSError):
@@ -108,7 +108,7 @@ class Proxy:
                 if fate is not Fate.PASS:
                     silenced.set()
                 if fate is Fate.LOSE_ANSWER or not silenced.is_set():
-                    self._up.send(broker, frame)
+                    self.up.send(broker, frame)
         # The broker still reads what it has been sent, and then closes its end.
         with suppress(OSError):
             broker.shutdown(socket.SHUT_WR)
@@ -120,7 +120,7 @@ class Proxy:
             for frame in _frames(broker):
                 self.answer_bytes += len(frame)
                 if not silenced.is_set():
-                    self._down.send(client, self.edit(frame.replace(real, proxied)))
+                    self.down.send(client, self.edit(frame.replace(real, proxied)))
         _close(client, broker)
         self._sockets -= {client, broker}
 

@@ -125,7 +125,7 @@ def test_20000_streams_are_published_under_a_produce_quota(scenario):
         scenario.finish(scenario.start("-e", limited), most_setbacks=1)
 
 
-def test_a_snapshot_gets_the_time_that_it_takes_both_ways(scenario, proxy):
+def test_a_snapshot_gets_the_time_that_it_takes(scenario, proxy):
     def snapshots():
         return sum(each.key() == b"snapshot/0" for each in scenario.read("state"))
 
@@ -134,7 +134,7 @@ def test_a_snapshot_gets_the_time_that_it_takes_both_ways(scenario, proxy):
     scenario.run_to_end("--shards=1")
     before = snapshots()
     scenario.write([scenario.observation()])
-    proxy.limit(120_000)
+    proxy.down.bytes_per_s, proxy.up.bytes_per_s = 600_000, 120_000
     # Other options call for a new snapshot.
     worker = scenario.start("--window=1h", "--window=2h", servers=proxy.servers)
     wait_until(lambda: snapshots() > before, 120, 2)

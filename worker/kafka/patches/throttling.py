@@ -84,7 +84,7 @@ def _time_out_if_silent(connection: Any, future: Any, sent_at_s: float, due_at_s
         look_again = partial(_time_out_if_silent, connection, future, silent_from_s, due_at_s)
         connection.net.call_at(due_at_s, look_again)
     else:
-        connection.close(errors.RequestTimedOutError(f"no answer for {timeout_s:.0f} s"))
+        connection.close(errors.RequestTimedOutError(f"timed out after {timeout_s:.0f} s"))
 
 
 class PatientClient(KafkaNetClient):  # type: ignore[misc]
