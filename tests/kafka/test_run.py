@@ -175,10 +175,10 @@ def test_streams_past_the_limit_meet_in_one_overflow_stream(broker, new_topic, r
 def test_a_forgotten_stream_gets_a_tombstone(broker, new_topic, run, latest):
     topic, options = new_topic(), ("--by=id", "--time=day", "--forget-after=30d")
     for name, day in (("old", "2020-01-01"), ("new", "2020-06-01")):
-        produce(broker, topic, [json.dumps({"id": name, "day": day, "outcome": 1})] * 100)
+        produce(broker, topic, [json.dumps({"id": name, "day": day, "outcome": 1})])
         run(topic, *options)
     counts = {name: each and each["n1"] for name, each in latest(topic).items()}
-    assert counts == {"all": 200, "id=old": None, "id=new": 100}
+    assert counts == {"all": 2, "id=old": None, "id=new": 1}
 
 
 def test_alerts_and_tombstones_that_fill_many_batches(broker, new_topic, run, latest):
@@ -193,8 +193,8 @@ def test_alerts_and_tombstones_that_fill_many_batches(broker, new_topic, run, la
     alerts = read_committed(broker, f"theta.{topic}.alerts")
     assert all(each.key().decode() == strict(each.value())["stream"] for each in alerts)
     assert sorted(each.key().decode() for each in alerts) == [f"id={each}" for each in high]
-    # Those that are firing are kept. A lone record would be a stray, and not move the time.
-    send("2020-06-01", {f"new{number}": 0 for number in range(100)})
+    # Those that are firing are kept.
+    send("2020-06-01", {"new": 0})
     forgotten = [name for name, estimate in latest(topic).items() if estimate is None]
     assert sorted(forgotten) == [f"id={each}" for each in low]
 
