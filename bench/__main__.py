@@ -5,17 +5,17 @@ from collections.abc import Iterable
 import click
 
 from bench.alerting import alerting
-from bench.blocks import BLOCK_RECORDS
-from bench.broker import running_on
-from bench.contenders import CONTENDERS
 from bench.failover import failover
 from bench.footprint import footprint
+from bench.harness.blocks import BLOCK_RECORDS
+from bench.harness.broker import running_on
+from bench.harness.contenders import CONTENDERS
+from bench.harness.report import progress
+from bench.harness.rows import ROWS
+from bench.harness.topic import Source, Topic
 from bench.latency import latency
-from bench.report import progress
-from bench.rows import ROWS
 from bench.scaling import scaling
 from bench.table import table
-from bench.topic import Source, Topic
 
 
 def _some_of(flag: str, known: Iterable[str]):

@@ -6,10 +6,10 @@ import time
 import orjson
 from confluent_kafka import Producer
 
-from bench.report import heading, line, spread, verdict
-from bench.rows import ROWS
-from bench.topic import TIMEOUT_S, BenchError
-from bench.trial import Trial
+from bench.harness.report import heading, line, spread, verdict
+from bench.harness.rows import ROWS
+from bench.harness.topic import TIMEOUT_S, BenchError
+from bench.harness.trial import Trial
 
 RATE, BEFORE, AFTER, SHIFT_AT_S = 1000, 0.10, 0.30, 5
 TARGET_S = 3

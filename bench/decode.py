@@ -11,9 +11,9 @@ import click
 import msgspec
 import numpy as np
 
-from bench.blocks import BLOCK_RECORDS, SECOND, Block, build_block
-from bench.registry import registry_url
-from bench.rows import ROWS, Row
+from bench.harness.blocks import BLOCK_RECORDS, SECOND, Block, build_block
+from bench.harness.registry import registry_url
+from bench.harness.rows import ROWS, Row
 from worker.config.input_settings import InputSettings
 from worker.decode.field_reader import FieldReader
 from worker.decode.records import RecordReader

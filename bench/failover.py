@@ -7,12 +7,12 @@ from contextlib import closing
 
 from kafka import KafkaAdminClient
 
-from bench.contenders import Process, wait_until_shared
-from bench.live import Live
-from bench.report import heading, line, progress, spread, verdict
-from bench.rows import ROWS
-from bench.topic import TIMEOUT_S
-from bench.trial import Trial
+from bench.harness.contenders import Process, wait_until_shared
+from bench.harness.live import Live
+from bench.harness.report import heading, line, progress, spread, verdict
+from bench.harness.rows import ROWS
+from bench.harness.topic import TIMEOUT_S
+from bench.harness.trial import Trial
 
 RATE = 10_000
 Stop = Callable[[Trial], tuple[Process, float]]

@@ -4,13 +4,13 @@ import subprocess
 import time
 from statistics import median
 
-from bench.blocks import BLOCK_RECORDS
-from bench.contenders import THETA
-from bench.live import Live
-from bench.report import figure, heading, line, spread, verdict
-from bench.rows import ROWS
-from bench.topic import Source
-from bench.trial import Trial
+from bench.harness.blocks import BLOCK_RECORDS
+from bench.harness.contenders import THETA
+from bench.harness.live import Live
+from bench.harness.report import figure, heading, line, spread, verdict
+from bench.harness.rows import ROWS
+from bench.harness.topic import Source
+from bench.harness.trial import Trial
 
 _BACKLOG_BLOCKS = 10_000
 _IDLE_S = 15

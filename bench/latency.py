@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bench.live import Live
-from bench.report import heading, line, progress, spread, verdict
-from bench.rows import ROWS
-from bench.trial import Trial
+from bench.harness.live import Live
+from bench.harness.report import heading, line, progress, spread, verdict
+from bench.harness.rows import ROWS
+from bench.harness.trial import Trial
 
 RATE = 10_000
 TARGET_P99_MS = 250

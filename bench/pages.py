@@ -19,10 +19,10 @@ import orjson
 from confluent_kafka import Consumer, TopicPartition
 from scipy.stats import t as student
 
-from bench.contenders import CONTENDERS, Process, wait_until_shared
-from bench.report import figure, heading, line, progress, verdict
-from bench.rows import ROWS
-from bench.topic import TIMEOUT_S, BenchError, Source, Topic, delete_topics
+from bench.harness.contenders import CONTENDERS, Process, wait_until_shared
+from bench.harness.report import figure, heading, line, progress, verdict
+from bench.harness.rows import ROWS
+from bench.harness.topic import TIMEOUT_S, BenchError, Source, Topic, delete_topics
 from worker.local.ports import free_ports
 
 MAX_COST_PERCENT = 10

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from bench.blocks import BLOCK_RECORDS
-from bench.contenders import wait_until_shared
-from bench.live import Live
-from bench.report import figure, heading, line
-from bench.rows import ROWS, Row
-from bench.topic import BenchError, Source
-from bench.trial import Trial
+from bench.harness.blocks import BLOCK_RECORDS
+from bench.harness.contenders import wait_until_shared
+from bench.harness.live import Live
+from bench.harness.report import figure, heading, line
+from bench.harness.rows import ROWS, Row
+from bench.harness.topic import BenchError, Source
+from bench.harness.trial import Trial
 
 _RUN_BLOCKS = 300
 _LIVE_RATE = 100_000

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import median
 
-from bench.contenders import CONTENDERS
-from bench.pace import Paced
-from bench.report import figure, heading, line, progress, spread, verdict
-from bench.rows import Row
-from bench.topic import BenchError, Source
-from bench.trial import Cost, Trial
+from bench.harness.contenders import CONTENDERS
+from bench.harness.pace import Paced
+from bench.harness.report import figure, heading, line, progress, spread, verdict
+from bench.harness.rows import Row
+from bench.harness.topic import BenchError, Source
+from bench.harness.trial import Cost, Trial
 
 
 @dataclass

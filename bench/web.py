@@ -6,13 +6,13 @@ from statistics import median
 
 import click
 
-from bench.broker import running_on
-from bench.live import Live
+from bench.harness.broker import running_on
+from bench.harness.live import Live
+from bench.harness.report import heading, line, spread, verdict
+from bench.harness.rows import ROWS
+from bench.harness.topic import BenchError, Source
+from bench.harness.trial import Trial
 from bench.pages import BACKLOG_BLOCKS, pages
-from bench.report import heading, line, spread, verdict
-from bench.rows import ROWS
-from bench.topic import BenchError, Source
-from bench.trial import Trial
 from worker.local.ports import free_ports
 
 MAX_SCRAPE_MS = 200

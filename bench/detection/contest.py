@@ -16,7 +16,7 @@ from bench.detection.rivals import tuned
 from bench.detection.rivals.told import told_alerts_ms
 from bench.detection.run import Run
 from bench.detection.tables import table
-from bench.report import progress, verdict
+from bench.harness.report import progress, verdict
 from worker.config.durations import MINUTE_MS
 from worker.kernels.arrays import Floats, Ints
 

@@ -12,7 +12,7 @@ from bench.detection.replay import Theta
 from bench.detection.rivals.cusum import Cusum
 from bench.detection.run import Run
 from bench.detection.tables import table
-from bench.report import verdict
+from bench.harness.report import verdict
 from worker.kernels.arrays import Ints
 
 RUN_BETWEEN_FALSE_ALERTS = 100_000

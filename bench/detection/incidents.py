@@ -11,7 +11,7 @@ from bench.detection.feeds.series import Change, Rng, Series, Traits, by_minute
 from bench.detection.rivals.told import told_alerts_ms
 from bench.detection.run import Run
 from bench.detection.tables import table
-from bench.report import verdict
+from bench.harness.report import verdict
 from worker.config.durations import DAY_MS, MINUTE_MS, WEEK_MS
 from worker.kernels.arrays import Floats, Ints
 

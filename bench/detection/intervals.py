@@ -9,7 +9,7 @@ from bench.detection.driving import watch
 from bench.detection.feeds.catalog import MONDAY_MS, Feed
 from bench.detection.run import Run
 from bench.detection.tables import table
-from bench.report import verdict
+from bench.harness.report import verdict
 from worker.config.durations import HOUR_MS, SECOND_MS
 from worker.kernels.arrays import Floats
 from worker.output.results import Json

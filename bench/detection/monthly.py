@@ -8,7 +8,7 @@ from bench.detection.driving import watch
 from bench.detection.feeds.series import Series
 from bench.detection.run import Run
 from bench.detection.tables import table
-from bench.report import verdict
+from bench.harness.report import verdict
 from worker.kernels.arrays import Floats
 
 _MONTHS_MS = np.arange("2024-01", "2026-01", dtype="M8[M]").astype("M8[ms]").astype(np.int64)

@@ -10,7 +10,7 @@ from bench.detection.feeds.catalog import Feed, log_uniform, some_start_ms
 from bench.detection.feeds.series import Change, Rng, Series
 from bench.detection.run import Run
 from bench.detection.tables import table
-from bench.report import verdict
+from bench.harness.report import verdict
 from worker.config.durations import MINUTE_MS, SECOND_MS
 from worker.config.watch_settings import TICK_MS
 

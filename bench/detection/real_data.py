@@ -11,7 +11,7 @@ from bench.detection.driving import Watched, watch
 from bench.detection.feeds.series import Series
 from bench.detection.run import Run
 from bench.detection.tables import table
-from bench.report import verdict
+from bench.harness.report import verdict
 from worker.config.durations import SECOND_MS
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"

@@ -14,7 +14,7 @@ from worker.config.durations import DAY_MS, MINUTE_MS
 from worker.engine.estimates import Shift
 from worker.errors import ThetaError
 from worker.output import results
-from worker.storage import arrays, snapshots
+from worker.storage import array_checks, snapshots
 from worker.storage.envelope import seal
 from worker.storage.structures import FORMAT, ChunkHeader, Description
 
@@ -125,7 +125,7 @@ def test_arrays_that_kernels_would_overrun_are_refused(
 
 def test_a_newer_version_of_an_array_is_refused(shard, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(arrays._VERSIONS, "totals", 99)
+        patch.setitem(array_checks._VERSIONS, "totals", 99)
         encoded = snapshots.encode_snapshot(shard, 0, 0)
     with pytest.raises(ThetaError, match=r"version 99 of the array 'totals'.*upgrade"):
         snapshots.require_known(*encoded)

@@ -21,7 +21,7 @@ from worker.engine.windows import SUM1
 from worker.shards.ledger import GroupIdentity, Ledger, Span, Statement
 from worker.shards.watermarks import Clock, PartitionClock, Report
 from worker.storage import format1
-from worker.storage.arrays import array_headers, require_like, split_arrays
+from worker.storage.array_checks import array_headers, require_like, split_arrays
 from worker.storage.structures import (
     FORMAT,
     BlockColumn,

@@ -14,7 +14,7 @@ from worker.engine.tallies import STREAM
 from worker.kernels.texts import Texts
 from worker.shards.shard import Shard
 from worker.storage import migrations
-from worker.storage.arrays import array_headers, require_like, require_versions
+from worker.storage.array_checks import array_headers, require_like, require_versions
 from worker.storage.envelope import open_body, open_header, reading_stored, seal
 from worker.storage.structures import FORMAT, ChunkHeader, Description, Head, Snapshot
 

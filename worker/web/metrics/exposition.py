@@ -19,7 +19,7 @@ from worker.output.chart_data import thresholds
 from worker.shards.worker_status import COMMIT_BUCKETS_S, Phase, WorkerStatus
 from worker.web import health
 from worker.web.metrics.selection import StreamSelector
-from worker.web.metrics.series import stream_series
+from worker.web.metrics.stream_series import stream_series
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -34,8 +34,15 @@ class Row:
         return [f"s{index}" for index in range(self.streams)] if self.streams > 1 else ["all"]
 
 
-_MANY_RECORDS = {"theta": 20e6, "confluent": 3e6, "streams": 2e6, "java": 20e6, "quix": 1e5}
-_SINGLE = {"theta": 1e6, "confluent": 3e5, "streams": 3e5, "java": 1e6, "quix": 5e4}
+_MANY_RECORDS = {
+    "release": 20e6,
+    "theta": 20e6,
+    "confluent": 3e6,
+    "streams": 2e6,
+    "java": 20e6,
+    "quix": 1e5,
+}
+_SINGLE = {"release": 1e6, "theta": 1e6, "confluent": 3e5, "streams": 3e5, "java": 1e6, "quix": 5e4}
 ROWS = {
     "bare": Row("bare values, one stream", _targets(15, 10, 2), streams=1),
     "keys": Row("bare values, 100 keys", _targets(10, 10, 2)),

@@ -17,17 +17,18 @@ from pathlib import Path
 import psutil
 from confluent_kafka.admin import AdminClient
 
-from bench.registry import registry_url
-from bench.rows import Row
-from bench.topic import TIMEOUT_S, BenchError
+from bench.harness.registry import registry_url
+from bench.harness.rows import Row
+from bench.harness.topic import TIMEOUT_S, BenchError
 from worker.local.broker.jars import KAFKA_VERSION, java
 
-_PROJECT = Path(__file__).parent.parent
+_PROJECT = Path(__file__).parents[2]
 _JAVA_PEERS = _PROJECT / "bench" / "peers" / "java"
 # The serial collector spends the least CPU, and a large young generation keeps it idle.
 _JVM = ["-XX:+UseSerialGC", "-Xmn256m", "-Xmx3g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
 # Compiler threads that came and went would take their CPU time with them.
 _JVM += ["-XX:-UseDynamicNumberOfCompilerThreads"]
+RELEASE = "8bc06ca"
 THETA = [sys.executable, "-m", "worker"]
 
 
@@ -39,12 +40,17 @@ class Contender:
     # Work done before anything is measured. The JVMs need the most.
     warm_up_cpu_s: float
 
+    @property
+    def is_theta(self) -> bool:
+        return self.entry in ("worker", RELEASE)
+
     def command(
         self, servers: str, topic: str, group: str, row: Row, options: Sequence[str]
     ) -> list[str]:
         registry = registry_url() if row.format == "avro" else ""
-        if self.entry == "worker":
-            command = [*THETA, "run", "-b", servers, "-t", topic, "-g", group]
+        if self.is_theta:
+            program = THETA if self.entry == "worker" else _released_theta()
+            command = [*program, "run", "-b", servers, "-t", topic, "-g", group]
             command += [] if "--listen" in options else ["--listen", "127.0.0.1:0"]
             command += ["--by", "@key" if row.keyed else "region"] if row.streams > 1 else []
             command += ["--time", "ts"] if row.timed else []
@@ -63,7 +69,20 @@ CONTENDERS = {
     "streams": Contender("Kafka Streams", "peers.Streams", 8),
     "java": Contender("Java loop", "peers.Loop", 3),
     "quix": Contender("Quix Streams", "bench.peers.quix", 0.5),
+    "release": Contender("Theta's last release", RELEASE, 0.5),
 }
+
+
+@cache
+def _released_theta() -> list[str]:
+    """From its commit, into a folder that keeps its compiled kernels."""
+    folder = Path(sys.prefix, "releases", RELEASE)
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE, "worker"], cwd=_PROJECT)
+        folder.mkdir(parents=True)
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    start = f"import sys; sys.path.insert(0, {str(folder)!r}); import worker.__main__"
+    return [sys.executable, "-c", start]
 
 
 @cache

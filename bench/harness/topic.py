@@ -12,8 +12,8 @@ import numpy as np
 from confluent_kafka import IsolationLevel, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
-from bench.blocks import BLOCK_RECORDS, Block, build_block
-from bench.rows import Row
+from bench.harness.blocks import BLOCK_RECORDS, Block, build_block
+from bench.harness.rows import Row
 
 TIMEOUT_S = 60
 # The broker works on one request of a connection at a time.

@@ -10,10 +10,10 @@ import numpy as np
 import orjson
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
-from bench.blocks import Block, build_block
-from bench.contenders import CONTENDERS, Process
-from bench.rows import Row
-from bench.topic import TIMEOUT_S, BenchError, Topic, create_topic, delete_topics
+from bench.harness.blocks import Block, build_block
+from bench.harness.contenders import CONTENDERS, Process
+from bench.harness.rows import Row
+from bench.harness.topic import TIMEOUT_S, BenchError, Topic, create_topic, delete_topics
 
 # Long enough for Theta's first compile.
 _STALL_S = 180
@@ -43,7 +43,7 @@ class Trial:
         self.group = f"{self.topic.name}-{name}"
         self.processes: list[Process] = []
         self._command = self.contender.command(servers, self.topic.name, self.group, row, options)
-        self._is_theta = name == "theta"
+        self._is_theta = CONTENDERS[name].is_theta
         self._streams = {name.encode(): index for index, name in enumerate(row.stream_names)}
         # The newest committed counts by stream, and of Theta's stream `all`.
         self.counts = np.zeros_like(self.topic.counts)

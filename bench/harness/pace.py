@@ -3,10 +3,10 @@
 import time
 from dataclasses import replace
 
-from bench.blocks import BLOCK_RECORDS
-from bench.rows import Row
-from bench.topic import Source
-from bench.trial import Cost, Trial
+from bench.harness.blocks import BLOCK_RECORDS
+from bench.harness.rows import Row
+from bench.harness.topic import Source
+from bench.harness.trial import Cost, Trial
 
 RUN_CPU_S = 1.5
 # The broker takes input more slowly than the fastest contenders read it.

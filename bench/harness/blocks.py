@@ -14,8 +14,8 @@ import cramjam
 import google_crc32c
 import numpy as np
 
-from bench.registry import SCHEMA_ID
-from bench.rows import Row
+from bench.harness.registry import SCHEMA_ID
+from bench.harness.rows import Row
 
 BLOCK_RECORDS = 100_000
 THETA = 0.3

@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 import click
 
-from bench.report import hardware
-from bench.topic import BenchError
+from bench.harness.report import hardware
+from bench.harness.topic import BenchError
 from worker.errors import ThetaError
 from worker.local.broker import local_broker
 

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from confluent_kafka import Producer
 
-from bench.blocks import THETA, value
-from bench.topic import TIMEOUT_S, BenchError
-from bench.trial import Trial
+from bench.harness.blocks import THETA, value
+from bench.harness.topic import TIMEOUT_S, BenchError
+from bench.harness.trial import Trial
 
 
 class Live:

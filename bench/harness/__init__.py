@@ -1,0 +1,1 @@
+"""What the benchmarks share: input, contenders, trials and their report."""
