@@ -6,7 +6,6 @@ import re
 import time
 import urllib.request
 import uuid
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -20,6 +19,7 @@ from tests.support.secured import (
     PASSWORD,
     USER,
     allow,
+    documented_acls,
     revoke_all,
     secured_broker,
 )
@@ -28,7 +28,6 @@ from worker.cli.main import theta as commands
 from worker.kafka.client.connection import Connection, Unreachable
 
 pytestmark = pytest.mark.xdist_group("secured")
-MANUAL = Path(__file__).parents[2] / "docs" / "security.md"
 TLS = "security.protocol=SSL ssl.ca.location={folder}/ca.pem"
 LOGIN = "security.protocol=SASL_SSL ssl.ca.location={folder}/ca.pem sasl.username=theta"
 OAUTH = (
@@ -47,22 +46,6 @@ def cluster(kafka_classpath, tmp_path_factory):
 def endpoint(cluster):
     with token_endpoint() as server:
         yield server
-
-
-def documented_acls(command, topic, group):
-    """Read from the manual's table, so that what is tested is what users are told."""
-    section = MANUAL.read_text(encoding="utf-8").partition("## ACLs")[2].partition("##")[0]
-    rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in section.splitlines()]
-    head, _, *rows = filter(None, rows)
-    return [
-        (
-            row[0].upper().replace(" ", "_"),
-            row[1].replace("TOPIC", topic).replace("GROUP", group),
-            re.sub("(?<=.)([A-Z])", r"_\1", operation).upper(),
-        )
-        for row in rows
-        for operation in re.findall(r"\w+", row[head.index(command)])
-    ]
 
 
 def job_for(cluster, command="run"):
