@@ -6,8 +6,8 @@ from tests.recovery.chaos import checks
 from tests.recovery.chaos.faults import Faults
 from tests.recovery.chaos.feed import Feed
 from tests.recovery.proxy import Proxy
-from tests.recovery.scenario import Scenario
-from tests.support import TEST_SETTINGS
+from tests.recovery.scenario import REGIONS, Scenario
+from tests.support import TEST_SETTINGS, wait_until
 from worker.local.broker import Cluster
 
 FAULTS_PER_ROUND = 25
@@ -31,7 +31,8 @@ def run(faults, records, seed, report=lambda line: None):
         feed = Feed(scenario, seed, records_per_s=records / faults / 2)
         chaos = Faults(cluster, proxy, scenario, feed, seed)
         feed.start()
-        scenario.await_progress()
+        # Every shard has stored the group's options once every region is published.
+        wait_until(lambda: len(scenario.published()) > len(REGIONS), 180, 0.3)
         time.sleep(max(started_s + BASELINE_S - time.monotonic(), 0))
         for first in range(0, faults, FAULTS_PER_ROUND):
             feed.plant_shifts()
