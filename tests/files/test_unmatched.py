@@ -62,14 +62,39 @@ def test_a_where_that_passes_nothing_is_refused(analyze, advised):
 
 
 @pytest.mark.parametrize("content", [CALLS, "path,state\n/buy,done\n"], ids=["json", "csv"])
-def test_not_equal_is_never_advised_into_its_opposite(analyze, content):
-    refusal = analyze(content, *DROPPED, "--where", "path!=/ping").refusal
-    assert ("cannot test '!='" in refusal, "try" in refusal) == (True, False)
+def test_a_comparison_of_texts_is_never_advised_into_an_equality(analyze, content):
+    refusal = analyze(content, *DROPPED, "--where", "path>=/ping").refusal
+    assert ("cannot test 'path>=/ping'" in refusal, "try" in refusal) == (True, False)
 
 
-@pytest.mark.parametrize("value", [">=500", "> 499", "500..599", "5xx", "5*", "502,504", "502|504"])
-def test_a_comparison_or_a_pattern_is_refused_and_not_taken_as_text(analyze, value):
+@pytest.mark.parametrize("value", ["502,504", "502|504"])
+def test_a_list_is_refused_and_not_taken_as_text(analyze, value):
     assert "its own --one" in analyze(CALLS, "--outcome", "code", "--one", value, *STAR).refusal
+
+
+@pytest.mark.parametrize("value", ["5xx", "5*", "500-599", "≥500", "=>500", '">=500"'])
+def test_another_way_to_write_a_range_is_advised_into_ours(analyze, advised, value):
+    refusal = analyze(CALLS, "--outcome", "code", "--one", value, *STAR).refusal
+    [option] = advised(refusal, "--one")
+    assert analyze(CALLS, "--outcome", "code", *option, *STAR).counts == {"all": (2, 3)}
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("pth!=/ping", (2, 2)), ("path!=/pinng", (2, 2)), ("cod>300", (2, 1)),
+        ("cod<=502", (1, 3)), ("code=>502", (2, 0)), ("code!=5xx", (0, 3)),
+        ("code=300-503", (1, 1)),
+    ],
+)  # fmt: skip
+def test_a_mistyped_condition_is_advised_into_the_one_meant(analyze, advised, condition, expected):
+    [option] = advised(analyze(CALLS, *DROPPED, "--where", condition).refusal, "--where")
+    assert analyze(CALLS, *DROPPED, *option).counts == {"all": expected}
+
+
+def test_a_comparison_with_a_unit_or_that_passes_nothing_is_refused(analyze):
+    assert "no unit" in analyze(CALLS, "--outcome", "code", "--one", ">300ms", *STAR).refusal
+    assert "'200'" in analyze(CALLS, *DROPPED, "--where", "code>600").refusal
 
 
 def test_a_value_that_is_written_like_a_comparison_still_matches(analyze):
@@ -99,6 +124,7 @@ def test_a_mistyped_outcome_is_refused_with_the_one_meant(
     ("one", "values"),
     [
         ("500", ["200", "501"]),
+        (">=500", ["200"]),
         ("invalid", ["valid"]),
         ("detected", ["not detected"]),
         ("1", ["AQ=="]),

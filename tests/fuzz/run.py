@@ -13,7 +13,7 @@ from collections import Counter
 
 import click
 
-NAMES = ("batches", "json", "avro", "times")
+NAMES = ("batches", "json", "avro", "times", "numbers")
 HANG_S = 60
 
 

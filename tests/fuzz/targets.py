@@ -5,7 +5,9 @@ import io
 import json
 import mmap
 import re
+import struct
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal, InvalidOperation, localcontext
 from functools import cache
 
 import fastavro
@@ -13,7 +15,9 @@ import numpy as np
 
 from tests.support import making, oracles
 from worker.count.reasons import Reason
+from worker.count.stand_ins import StandIns
 from worker.count.times import Times
+from worker.count.values import number_of
 from worker.decode.field_reader import FieldReader
 from worker.kafka.wire.batches import CorruptBatch
 from worker.kernels.texts import Texts
@@ -246,3 +250,60 @@ def fuzz_times(rng):
             if 1000 < time.year < 9998:
                 assert (verdict, time_ms) == (0, since // timedelta(milliseconds=1)), text
     return [Reason(verdict).label for verdict in verdicts]
+
+
+def _decimal(text):
+    """What Python reads, and a decimal comma that cannot be a thousands separator."""
+    text = text.decode("latin-1").strip(" \t\r\n")
+    while len(text) > 1 and text[0] == text[-1] == '"':
+        text = text[1:-1].strip(" \t\r\n")
+    if re.fullmatch(r"-?\d+,\d+", text) and not re.fullmatch(r"-?[1-9]\d?\d?,\d{3}", text):
+        text = text.replace(",", ".")
+    try:
+        is_plain = re.fullmatch(r"[-+.\d]+([eE][-+]?\d{1,9})?", text)
+        return Decimal(text) if is_plain else None
+    except InvalidOperation:
+        return None
+
+
+def _number_near(rng, cut):
+    """As a decoder would give it, and its exact value."""
+    with localcontext(prec=100):
+        step = Decimal(rng.randint(-999, 999)).scaleb(-rng.choice([0, 2, 3, *range(30)]))
+        number = rng.choice([cut + step, cut * (1 + step), step])
+        scale = rng.choice([0, 2, 18])
+        unscaled = int(number.scaleb(scale))
+    form = rng.randrange(8)
+    if form == 0:
+        return b"\xffd" + struct.pack("<d", number), Decimal(repr(float(number)))
+    if form == 1 and abs(number) < 10**38:
+        return b"\xfff" + struct.pack("<f", number), Decimal(str(np.float32(float(number))))
+    if form == 2 and abs(unscaled) < 10**38:
+        value = b"\xffn" + bytes([scale]) + unscaled.to_bytes(16, signed=True)
+        return value, Decimal(f"{unscaled}e-{scale}")
+    text = format(number, rng.choice(["f", "f", "e", "+E", ".3f", "040f", ".0f"]))
+    text = rng.choice([text, text, text.replace(".", ","), f' "{text}"\r\n']).encode()
+    if form == 3:
+        text = damaged(rng, text, [bytes([byte]) for byte in b'09.,-+eE "'])
+        text = bytes(byte for byte in text if byte in b'0123456789.,-+eE "x:/')
+    return text, _decimal(text)
+
+
+def fuzz_numbers(rng):
+    usual = ["0", "0.1", "0.3", "300", "-1.5", "1e-7", "9007199254740993", "1e300", "1e-320"]
+    cuts = [Decimal(cut) for cut in rng.sample(usual, 2)]
+    cuts.append(Decimal(f"{rng.randrange(10 ** rng.randint(1, 25))}e{rng.randint(-30, 9)}"))
+    cases = [_number_near(rng, rng.choice(cuts)) for _ in range(50)]
+    texts, exact = _fenced_texts([text for text, _ in cases]), dict(cases)
+    stand_ins = StandIns(cuts, reads_java=False).put_in(texts).to_list()
+    endings = []
+    for (text, number), stand_in in zip(cases, stand_ins, strict=True):
+        assert number_of(text) == number, text
+        if number is None:
+            assert stand_in == text
+            endings.append("no number")
+        else:
+            sides = [[each.compare(cut) for cut in cuts] for each in (number, exact[stand_in])]
+            assert sides[0] == sides[1], (text, stand_in, cuts)
+            endings.append("read itself" if stand_in == text else "stood in for")
+    return endings

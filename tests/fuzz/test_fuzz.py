@@ -15,6 +15,7 @@ from tests.fuzz.run import run_case
         ("json", 400, {"counted", "malformed_json"}),
         ("avro", 300, {"counted", "malformed_avro"}),
         ("times", 300, {"counted", "unreadable_time"}),
+        ("numbers", 400, {"stood in for", "read itself", "no number"}),
     ],
 )
 def test_damaged_input_is_read_as_another_decoder_reads_it_or_refused(name, cases, must_reach):

@@ -31,4 +31,5 @@ def _analyze_a_file() -> None:
 if __name__ == "__main__":
     warm_up(InputSettings(), with_avro=True)
     _read_a_timestamp_in_seconds()
+    RecordReader(InputSettings(one=(">0",), zero=("*",)))
     _analyze_a_file()

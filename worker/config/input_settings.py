@@ -5,17 +5,11 @@ from typing import Annotated
 
 from msgspec import Struct
 
+from worker.config.comparisons import Condition, conditions_of, parse_condition
 from worker.config.options import Option, sorted_set
 from worker.errors import UsageError
 
 KEY_FIELD = "@key"
-
-
-def _parse_condition(text: str) -> tuple[str, str]:
-    field, equals, value = text.partition("=")
-    if not (field.strip() and equals):
-        raise UsageError(f"{text!r} is not FIELD=VALUE")
-    return field.strip(), value
 
 
 def _parse_fields(text: str) -> list[str]:
@@ -32,7 +26,9 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "Default: a bare value, or the field 'outcome'.",
     )] = None
     one: Annotated[tuple[str, ...], Option(
-        "one", "VALUE", "A value that means 1, in place of the built-in spellings. Repeatable.",
+        "one", "VALUE",
+        "A value that means 1, in place of the built-in spellings, "
+        "or numbers such as '>300' or 500..599. Repeatable.",
         gather=sorted_set,
     )] = ()
     zero: Annotated[tuple[str, ...], Option(
@@ -43,8 +39,9 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "ignore", "VALUE", "An outcome to skip. Repeatable.", gather=sorted_set,
     )] = ()
     where: Annotated[tuple[tuple[str, str], ...], Option(
-        "where", "FIELD=VALUE", "Count only the records that match. Repeatable.",
-        _parse_condition, sorted_set,
+        "where", "FIELD=VALUE",
+        "Count only the records that match; also 'route!=/health' or 'ms>300'. Repeatable.",
+        parse_condition, sorted_set,
     )] = ()
     positives: Annotated[str | None, Option(
         "positives", "FIELD", "The field with a record's count of ones.",
@@ -67,6 +64,10 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "timezone", "ZONE", "The zone of times that name none. Default: UTC.",
     )] = "UTC"
     # fmt: on
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return conditions_of(self.where)
 
     def __post_init__(self) -> None:
         if bool(self.one) != bool(self.zero):

@@ -126,7 +126,7 @@ def _on_absent_field(input_settings: InputSettings, reason: Reason, sample: Samp
         ],
         Reason.MISSING_TIME: [("--time", input_settings.time, "")],
         Reason.NO_WHERE_FIELD: [
-            ("--where", field, f"={value}") for field, value in input_settings.where
+            ("--where", each.field, each.ending) for each in input_settings.conditions
         ],
     }
     for option, field, ending in named.get(reason, ()):
@@ -187,7 +187,8 @@ def _on_value(input_settings: InputSettings, reason: Reason, sample: Sample) -> 
                 "count the other rows twice; it counts only where --where names it"
             )
         case Reason.FILTERED | Reason.NO_WHERE_FIELD:
-            fields = [field for field in dict(input_settings.where) if field != KEY_FIELD]
+            tested = dict.fromkeys(each.field for each in input_settings.conditions)
+            fields = [field for field in tested if field != KEY_FIELD and sample.has(field)]
             found = ", ".join(map(sample.shown, fields))
             return "the records do not match --where" + (found and f": one has {found}")
     return None

@@ -30,12 +30,19 @@ def options_by_field(input_settings: InputSettings) -> dict[str, str]:
         named = [(input_settings.outcome or DEFAULT_OUTCOME, "--outcome")]
     named.append((input_settings.time, "--time"))
     named += [(field, "--by") for field in input_settings.by]
-    named += [(field, "--where") for field, _ in input_settings.where]
+    named += [(condition.field, "--where") for condition in input_settings.conditions]
     options: dict[str, str] = {}
     for field, option in named:
         if field is not None:
             options.setdefault(field, option)
     return options
+
+
+def literal_fields(input_settings: InputSettings) -> list[str]:
+    """Those that are read besides, where the records have them: see `Condition`."""
+    fields = fields_of(input_settings)
+    literals = (condition.literal_field for condition in input_settings.conditions)
+    return [field for field in literals if field is not None and field not in fields]
 
 
 def folded(name: str) -> str:
@@ -80,10 +87,10 @@ def _after_change(name: str) -> str:
 def no_such_field(option: str, wanted: str, names: Sequence[str], ending: str = "") -> str:
     """`ending` follows the field in the option, as `=VALUE` does in --where."""
     if option == "--where" and wanted[-1] in "!<>~":
-        # The nearest name, followed by `=`, would keep the very records that were to be left out.
+        # The nearest name, followed by `=`, would keep other records than were meant.
         return (
-            f"--where cannot test '{wanted[-1]}=', only FIELD=VALUE: "
-            "name each value to keep with its own --where"
+            f"--where cannot test {shortened(wanted + ending)!r}: it takes = and != with any "
+            "value, and <, <=, > and >= with a plain number"
         )
     near = nearest_field(wanted, names)
     fix = f"try {option} {shlex.quote(near + ending)}" if near else f"give one of them to {option}"

@@ -15,13 +15,15 @@ from worker.config.watch_settings import TICK_MS
 from worker.count.checks.doubt import Doubt
 from worker.count.checks.series import Series
 from worker.count.counts import CountColumn, separator_doubts
-from worker.count.field_names import fields_of
+from worker.count.field_names import fields_of, literal_fields
+from worker.count.filters import Filter
 from worker.count.grouping import Grouping
 from worker.count.reasons import Reason, Verdicts
+from worker.count.stand_ins import StandIns
 from worker.count.text_cache import TextCache, undecided
 from worker.count.time_kernels import END_MS, FIRST_MS
 from worker.count.times import Times
-from worker.count.values import TOTAL_LABELS, Condition, Outcomes, plain
+from worker.count.values import TOTAL_LABELS, Outcomes, plain
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, no_rows
 from worker.errors import ThetaError, UsageError
 from worker.kernels.arrays import Bools, Int32s, Ints
@@ -65,21 +67,15 @@ class Tallier:
         `doubts` says if the columns did not bear that out.
         """
         self.fields = fields_of(input_settings)
-        if len(self.fields) > MAX_FIELDS:
+        if len(self.fields) + len(literal_fields(input_settings)) > MAX_FIELDS:
             raise UsageError(f"the options name more than the limit of {MAX_FIELDS} fields")
         if input_settings.total is not None and input_settings.total == input_settings.positives:
             raise UsageError("--positives and --total name the same field")
         self._input_settings, self._tick_ms = input_settings, tick_ms
         self._table_separator = table_separator
-        self._conditions = {
-            field: Condition(value for name, value in input_settings.where if name == field)
-            for field in dict(input_settings.where)
-        }
-        self._filters = {
-            field: TextCache(condition.meaning, Reason.NO_WHERE_FIELD)
-            for field, condition in self._conditions.items()
-        }
+        self._filters = [Filter(condition) for condition in input_settings.conditions]
         self._outcomes = Outcomes(input_settings)
+        self._stand_ins = StandIns(self._outcomes.cuts, reads_java=True)
         self._ones = TextCache(self._outcomes.meaning, Reason.MISSING_OUTCOME)
         self._bare_rows = TextCache(self._outcomes.bare_meaning, 0)
         self._count_columns = [
@@ -125,8 +121,8 @@ class Tallier:
         if self._grouping.is_full:
             self._earlier.append(self._take_rows())
             self._new_grouping()
-        for field, matches in self._filters.items():
-            matches.read(columns[field], verdicts)
+        for each in self._filters:
+            each.apply(columns, verdicts)
         if self._counts:
             ones, totals = self._read_counts(columns, verdicts)
         else:
@@ -156,8 +152,8 @@ class Tallier:
 
     def doubts(self) -> Iterator[Doubt]:
         """What the values so far say against the options."""
-        for field, condition in self._conditions.items():
-            yield from condition.seen.condition_doubts(field)
+        for each in self._filters:
+            yield from each.doubts()
         yield from self._outcomes.seen.outcome_doubts(self.fields[0], self._outcomes.has_star)
         yield from separator_doubts(self._count_columns, self._table_separator, self._has_excess)
         if self._input_settings.time is not None:
@@ -198,6 +194,7 @@ class Tallier:
         return Tallies(names, rows)
 
     def _read_outcomes(self, texts: Texts, verdicts: Verdicts, is_bare: Bools | bool) -> Ints:
+        texts = self._stand_ins.put_in(texts)
         ones = self._ones.read(texts, verdicts)
         if self._outcomes.has_taken_rows and is_bare is not False:
             reasons = np.zeros_like(verdicts)

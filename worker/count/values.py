@@ -1,4 +1,4 @@
-"""What a field's text means as an outcome, a condition or a label.
+"""What a field's text means as an outcome, a number or a label.
 
 These are the only rules for values, whatever form they arrived in. They run once for each distinct
 text, not for each record. An empty text is a null, since a CSV cannot tell them apart.
@@ -8,9 +8,13 @@ import math
 import re
 import struct
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from itertools import product
 
+import numpy as np
+
+from worker.config.comparisons import Range, parse_range
 from worker.config.input_settings import InputSettings
 from worker.count.checks.unmatched import ValuesSeen
 from worker.count.reasons import MAX_LABEL_BYTES, Reason
@@ -24,11 +28,17 @@ TOTAL_LABELS = frozenset({"total", "totals", "grand total", "subtotal", "sub-tot
 # Numbers that a kernel cannot spell come as this byte, which UTF-8 never has, then a kind and the
 # number's own bytes. A decimal has its scale before them.
 NUMBER_MARK, FLOAT, DOUBLE, DECIMAL = b"\xfffdn"
+MAX_DECIMAL_BYTES = 64
 
 _PADDING = " \t\r\n\xa0\ufeff"
 _ZERO_FRACTION = re.compile(r"(-?\d+)\.0+|(-?\d+),00?")
 # As printf and spreadsheets write it. Without the sign it may as well be a code, such as 1e5.
 _SCIENTIFIC = re.compile(r"-?\d(\.\d{1,20})?e[+-]\d\d", re.ASCII)
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d{1,9})?|inf|infinity)", re.ASCII)
+# But for such as 1,200, which may as well be twelve hundred.
+_DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}\Z)\d+,\d+", re.ASCII)
+# With separators, a currency or a unit.
+_DRESSED_NUMBER = re.compile(r"[-+−]?[$€£]?\d+([,. '’_\xa0\u202f]\d+)*\s?([a-zµμ/]{1,7}|[%$€£])?")
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\udc80-\udcff]")
 # JSON, which may have been put in a string more than once.
 _DOCUMENT = re.compile(r"""(\\*")*(\[\s*)*\{\s*\\*["'].*""", re.DOTALL)
@@ -39,7 +49,7 @@ _ROW = re.compile(r"(?!-?\d+,\d+\Z)(.*[,;|\t\n].*|.*\w=[^=\s].*|<\w.*>)", re.DOT
 def text_of(value: bytes) -> str:
     """Bytes that are not UTF-8 come out as lone surrogates."""
     if len(value) > 3 and value[0] == NUMBER_MARK:
-        if value[1] == DECIMAL and len(value) <= 64:
+        if value[1] == DECIMAL and len(value) <= MAX_DECIMAL_BYTES:
             return f"{Decimal(f'{int.from_bytes(value[3:], signed=True)}e-{value[2]}'):f}"
         if (value[1], len(value)) in ((FLOAT, 6), (DOUBLE, 10)):
             return _spell_float(value[2:], "<")
@@ -69,6 +79,33 @@ def plain(text: str) -> str:
     return whole[1] or whole[2] if whole else text
 
 
+def number_of(value: bytes) -> Decimal | None:
+    """Exactly as it is written. A binary float is the shortest decimal that would give it."""
+    text = unpadded(text_of(value)).lower()
+    if len(value) == 6 and value[:2] == bytes([NUMBER_MARK, FLOAT]):
+        text = str(np.frombuffer(value[2:], "<f4")[0])
+    if _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    return Decimal(text) if _NUMBER.fullmatch(text) else None
+
+
+def is_unread_number(text: str) -> bool:
+    """For a plain text that `number_of` does not read: whether a person would, as `1,200`."""
+    return bool(_DRESSED_NUMBER.fullmatch(text))
+
+
+def ranges_of(values: Iterable[str]) -> dict[str, Range]:
+    """Those of an option's values that are comparisons or ranges, by their plain spelling."""
+    return {plain(value): each for value in values if (each := parse_range(value))}
+
+
+def cuts_of(ranges: Mapping[str, Range], named: Iterable[str]) -> list[Decimal]:
+    """The numbers at which a meaning can change."""
+    ends = [number for each in ranges.values() for number, _ in each if number.is_finite()]
+    numbers = (number_of(text.encode(errors="replace")) for text in named)
+    return ends + [number for number in numbers if number is not None]
+
+
 def is_document(value: bytes) -> bool:
     return bool(_DOCUMENT.fullmatch(unpadded(text_of(value))))
 
@@ -86,13 +123,16 @@ def _from_java(value: bytes) -> str | None:
     return "1" if value in (struct.pack(">f", 1), struct.pack(">d", 1)) else None
 
 
-def _spellings(values: Iterable[str]) -> set[str]:
+def spellings_of(values: Iterable[str]) -> set[str]:
     spellings = {plain(value) for value in values}
     return spellings | {""} if "null" in spellings else spellings
 
 
 class Outcomes:
-    """'*' never takes a whole record, which would make every record the same outcome."""
+    """A value that is named comes first, then the ranges of --ignore, then the others, then '*'.
+
+    '*' never takes a whole record, which would make every record the same outcome.
+    """
 
     def __init__(self, input_settings: InputSettings) -> None:
         self._meanings: dict[str, int | Reason] = {}
@@ -104,7 +144,7 @@ class Outcomes:
             ("--zero", input_settings.zero, 0),
             ("--ignore", input_settings.ignore, Reason.IGNORED),
         ):
-            for spelling in sorted(_spellings(values)):
+            for spelling in sorted(spellings_of(values)):
                 if given.setdefault(spelling, option) != option:
                     raise UsageError(
                         f"{spelling!r} is given to both {given[spelling]} and {option}; "
@@ -114,7 +154,11 @@ class Outcomes:
         self.has_star = ANY_OTHER in self._meanings
         self._other = self._meanings.pop(ANY_OTHER, Reason.UNKNOWN_OUTCOME)
         given.pop(ANY_OTHER, None)
-        self.seen = ValuesSeen(given)
+        ones, zeros = ranges_of(input_settings.one), ranges_of(input_settings.zero)
+        _refuse_overlap(ones, zeros)
+        self._ranges = ranges_of(input_settings.ignore) | ones | zeros
+        self.cuts = cuts_of(self._ranges, self._meanings) if self._ranges else []
+        self.seen = ValuesSeen(given, self._ranges)
         # Whether '*' took a text that, as a bare value, would be a whole row.
         self.has_taken_rows = False
 
@@ -128,7 +172,21 @@ class Outcomes:
             return self._meanings.get("", Reason.EMPTY_OUTCOME)
         if _UNREADABLE.search(text):
             return Reason.UNREADABLE_OUTCOME
-        self.seen.note(text, _from_java(value) or unpadded(text_of(value)))
+        as_typed = _from_java(value) or unpadded(text_of(value))
+        if self._ranges:
+            number = number_of(as_typed.encode() if _from_java(value) else value)
+            if number is not None:
+                names = [name for name, each in self._ranges.items() if each.holds(number)]
+                for name in names:
+                    self.seen.note(name, as_typed)
+                if names:
+                    return self._meanings[names[0]]
+            elif is_unread_number(text):
+                self.seen.note_unread_number(as_typed)
+                return Reason.UNKNOWN_OUTCOME
+            elif self.has_star and not isinstance(self._other, Reason):
+                self.seen.note_uncompared(as_typed)
+        self.seen.note(text, as_typed)
         if is_document(value):
             return Reason.UNKNOWN_OUTCOME
         self.has_taken_rows |= self.has_star and is_row(value)
@@ -147,27 +205,23 @@ class Outcomes:
         return text
 
 
-class Condition:
-    """The values that --where allows in one field."""
-
-    def __init__(self, values: Iterable[str]) -> None:
-        self._allowed = _spellings(values)
-        self.seen = ValuesSeen(dict.fromkeys(sorted(self._allowed), "--where"))
-
-    def meaning(self, value: bytes) -> int | Reason:
-        text = plain(_readable(value))
-        self.seen.note(text, unpadded(_readable(value)))
-        return 1 if text in self._allowed else Reason.FILTERED
+def _refuse_overlap(ones: Mapping[str, Range], zeros: Mapping[str, Range]) -> None:
+    for one, zero in product(ones, zeros):
+        if ones[one].overlaps(zeros[zero]):
+            raise UsageError(
+                f"--one {one!r} and --zero {zero!r} overlap, so a number could be both: give '*' "
+                "for all other values, or put double quotes around one that is only a text"
+            )
 
 
 def label_of(value: bytes) -> str | Reason | None:
     """As typed, less its padding and with accents composed; None where it is empty."""
     if len(value) > MAX_LABEL_BYTES:
         return Reason.LABEL_TOO_LONG
-    return unicodedata.normalize("NFC", _readable(value).strip(_PADDING)) or None
+    return unicodedata.normalize("NFC", readable(value).strip(_PADDING)) or None
 
 
-def _readable(value: bytes) -> str:
+def readable(value: bytes) -> str:
     """Binary keys, such as serialised numbers and UUIDs, are spelled in hexadecimal."""
     text = text_of(value)
     return text if text.isprintable() or not _UNREADABLE.search(text) else f"0x{value.hex()}"

@@ -10,7 +10,7 @@ from worker.config.watch_settings import TICK_MS
 from worker.count.advice import Sample, absent_field_advice, advice
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.checks.first_rows import FIRST_ROWS, first_row_doubts, may_be_a_version
-from worker.count.field_names import DEFAULT_OUTCOME, nearest_field
+from worker.count.field_names import DEFAULT_OUTCOME, literal_fields, nearest_field
 from worker.count.reasons import MAX_INPUT_BYTES, Reason, Verdicts
 from worker.count.tallier import Tallied, Tallier
 from worker.decode.change_feed import Changes, zone_doubts
@@ -43,7 +43,9 @@ class RecordReader:
         self._changes = Changes.of(input_settings)
         if self._changes:
             fields.append(self._changes.field)
-        needed = {input_settings.outcome, input_settings.time, *dict(input_settings.where)}
+        fields += literal_fields(input_settings)
+        tested = (condition.field for condition in input_settings.conditions)
+        needed = {input_settings.outcome, input_settings.time, *tested}
         takes_bare = needed <= {None, KEY_FIELD, DEFAULT_OUTCOME} and not input_settings.total
         self._fields = FieldReader(fields, takes_bare, registry)
         # For `doubts`, which looks at all their fields.

@@ -46,7 +46,8 @@ def first_row_doubts(rows: Sequence[Row], input_settings: InputSettings) -> Iter
         return
     yield from _totals(unnamed)
     if input_settings.time in named:
-        labels = (input_settings.time, *input_settings.by, *dict(input_settings.where))
+        tested = (condition.field for condition in input_settings.conditions)
+        labels = (input_settings.time, *input_settings.by, *tested)
         yield from _reissues(unnamed, [columns[named[each]] for each in labels if each in named])
 
 

@@ -43,13 +43,22 @@ def is_plain_list(file: RowFile, input_settings: InputSettings) -> bool:
 
 def columns_of(file: RowFile, input_settings: InputSettings) -> dict[str, int]:
     """The column of each field that is read."""
-    columns = {}
+    columns, endings, instead = {}, {}, {}
+    for condition in input_settings.conditions:
+        literal = condition.literal_field
+        if literal is not None and find_field(literal, file.fields):
+            columns[literal] = instead[condition.field] = find_column(file, "--where", literal)
+        else:
+            endings[condition.field] = condition.ending
     for field, option in options_by_field(input_settings).items():
         if field == DEFAULT_OUTCOME and is_plain_list(file, input_settings):
             columns[field] = 0
+        elif option != "--where":
+            columns[field] = find_column(file, option, field)
+        elif field in endings:
+            columns[field] = find_column(file, option, field, endings[field])
         else:
-            ending = f"={dict(input_settings.where)[field]}" if option == "--where" else ""
-            columns[field] = find_column(file, option, field, ending)
+            columns[field] = instead[field]
     return columns
 
 
