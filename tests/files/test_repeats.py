@@ -3,6 +3,8 @@
 import json
 import random
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from worker.files.read import text
@@ -18,6 +20,14 @@ def as_json(header, rows):
     return "".join(
         json.dumps(dict(zip(header.split(","), row, strict=True))) + "\n" for row in rows
     )
+
+
+def as_wide_parquet(header, rows):
+    columns = dict(zip(header.split(","), map(list, zip(*rows, strict=True)), strict=True))
+    notes = {f"note{i}": ["none"] * len(rows) for i in range(60)}
+    measures = {f"x{i}": [row * 1e-9 for row in range(len(rows))] for i in range(60)}
+    pq.write_table(pa.table(notes | measures | columns), out := pa.BufferOutputStream())
+    return out.getvalue().to_pybytes()
 
 
 @pytest.mark.parametrize("ending", ["", "\n\n", "Source: the wards\n", "Source: the wards,,\n"])
@@ -60,7 +70,7 @@ def wards(whole):
     ]
 
 
-@pytest.mark.parametrize("saved", [table, as_json])
+@pytest.mark.parametrize("saved", [table, as_json, as_wide_parquet])
 def test_totals_among_the_rows_are_set_aside(analyze, advised, saved):
     content, options = saved("day,ward,sick,seen", wards("TOTAL")), (*COUNTS, "--time", "day")
     [by_ward] = advised(analyze(content, *options).refusal, "--by")
@@ -115,7 +125,7 @@ def test_ordinary_counts_get_no_remark(analyze, seed):
     assert analyze(content, *COUNTS, "--time", "day").stderr == ""
 
 
-@pytest.mark.parametrize("saved", [table, as_json])
+@pytest.mark.parametrize("saved", [table, as_json, as_wide_parquet])
 def test_a_period_that_is_issued_again_is_refused(analyze, saved):
     header, options = "week,region,as_of,sick,seen,share", (*COUNTS, "--time", "week")
     rows = [("2025-W20", 1, "2025-05-20", 2, 40, 0.05), ("2025-W20", 2, "2025-05-21", 1, 50, 0.02)]
@@ -125,7 +135,7 @@ def test_a_period_that_is_issued_again_is_refused(analyze, saved):
     assert analyze(content, *options, "--where", "as_of=2025-05-27").counts == {"all": (3, 47)}
 
 
-@pytest.mark.parametrize("saved", [table, as_json])
+@pytest.mark.parametrize("saved", [table, as_json, as_wide_parquet])
 def test_a_result_that_is_corrected_is_refused_and_one_that_is_repeated_remarked_on(analyze, saved):
     header, rows = "sample_id,stage,outcome", [(f"x{i}", "final", i % 2) for i in range(5)]
     assert analyze(saved(header, rows)).stderr == ""

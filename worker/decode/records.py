@@ -13,6 +13,8 @@ from worker.count.checks.first_rows import FIRST_ROWS, first_row_doubts, may_be_
 from worker.count.field_names import DEFAULT_OUTCOME, literal_fields, nearest_field
 from worker.count.reasons import MAX_INPUT_BYTES, Reason, Verdicts
 from worker.count.tallier import Tallied, Tallier
+from worker.decode.avro.compiler import UnsupportedSchema
+from worker.decode.avro.members import avro_members
 from worker.decode.change_feed import Changes, zone_doubts
 from worker.decode.field_reader import Decoded, FieldReader
 from worker.decode.forms import WIRE_HEADER_BYTES
@@ -51,6 +53,8 @@ class RecordReader:
         # For `doubts`, which looks at all their fields.
         self._first_values: list[bytes] = []
         self._wants_values = True
+        # Those of the first so many values that are Avro.
+        self._avro_rows: tuple[int, list[dict[str, str]]] = 0, []
 
     def add(
         self,
@@ -92,7 +96,18 @@ class RecordReader:
                 rows.append(members(document))
                 if len(rows) == 1:
                     doubts += zone_doubts(document, self._input_settings)
-        return [*doubts, *first_row_doubts(rows, self._input_settings)]
+        return [*doubts, *first_row_doubts(rows + self._first_avro_rows(), self._input_settings)]
+
+    def _first_avro_rows(self) -> list[dict[str, str]]:
+        done, rows = self._avro_rows
+        new = [value for value in self._first_values[done:] if _is_wrapped(value)]
+        schemas = self._fields.schemas.first_avro if self._fields.schemas else {}
+        for schema_id, schema in schemas.items():
+            bodies = [each[WIRE_HEADER_BYTES:] for each in new if _schema_id(each) == schema_id]
+            with suppress(UnsupportedSchema):
+                rows += avro_members(schema, bodies) if bodies else []
+        self._avro_rows = len(self._first_values), rows
+        return rows
 
     def _read_with_headers(self, values: Texts, records: Ints) -> Decoded:
         """Only a JSON object can be read without its schema. Avro's bytes can pass for others."""
@@ -147,7 +162,7 @@ class RecordReader:
 
     def _all_fields(self, value: bytes) -> dict[str, bytes | None]:
         schemas = self._fields.schemas
-        schema_id = int.from_bytes(value[1:WIRE_HEADER_BYTES], signed=True)
+        schema_id = _schema_id(value)
         if _is_wrapped(value) and schemas and schemas.plans([schema_id])[0].program:
             return dict.fromkeys(schemas.field_names(schema_id))
         try:
@@ -159,6 +174,10 @@ class RecordReader:
 
 def _is_wrapped(value: bytes) -> bool:
     return len(value) >= WIRE_HEADER_BYTES and value[0] == 0
+
+
+def _schema_id(value: bytes) -> int:
+    return int.from_bytes(value[1:WIRE_HEADER_BYTES], signed=True)
 
 
 def _document(value: bytes) -> Any:

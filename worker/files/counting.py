@@ -46,7 +46,7 @@ class _Columns:
         self._names = [name or str(number) for number, name in enumerate(file.fields, 1)]
         for field, at in self._found.items():
             self._names[at : at + 1] = [field]
-        self._unjudged_rows = file.first_rows()
+        self._unjudged_rows = file.first_rows(self.columns)
         self._first_rows: list[dict[str, str]] = []
         self._empty_labels: Counter[str] = Counter()
 

@@ -51,6 +51,11 @@ def first_row_doubts(rows: Sequence[Row], input_settings: InputSettings) -> Iter
         yield from _reissues(unnamed, [columns[named[each]] for each in labels if each in named])
 
 
+def may_tell_as_number(name: str) -> bool:
+    """Whether a column of numbers with this name is looked at, though no option names it."""
+    return any(pattern.fullmatch(_words(name)) for pattern in (_ID, _ISSUE, _CODE))
+
+
 def _words(name: str) -> str:
     return folded(re.sub("[_-]", " ", name.rpartition(".")[2]))
 

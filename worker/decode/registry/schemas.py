@@ -13,6 +13,7 @@ from worker.decode.registry.client import Registry, RegistryDown
 _UNKNOWN_FOR_S = 60.0
 _ASKING_S = 1.0
 _MOST_KEPT = 50_000
+_MOST_KEPT_WHOLE = 8
 _MOST_INSTRUCTIONS_KEPT = 1_000_000
 
 
@@ -30,6 +31,8 @@ class Schemas:
         self._plans: dict[int, Plan] = {}
         self._instructions = 0
         self._is_retry = False
+        # The first few by id, so that all fields of the first records can be looked at.
+        self.first_avro: dict[int, AvroSchema] = {}
 
     def plans(self, schema_ids: Sequence[int]) -> list[Plan]:
         """Blocks for ids that are new, but not for long however many there are.
@@ -65,6 +68,10 @@ class Schemas:
         if schema.kind != "AVRO":
             return Plan() if schema.kind == "JSON" else Plan(Reason.UNSUPPORTED_SCHEMA)
         try:
-            return Plan(program=AvroSchema(schema.texts).program(self._fields, self._takes_bare))
+            avro = AvroSchema(schema.texts)
+            program = avro.program(self._fields, self._takes_bare)
         except UnsupportedSchema:
             return Plan(Reason.UNSUPPORTED_SCHEMA)
+        if len(self.first_avro) < _MOST_KEPT_WHOLE:
+            self.first_avro[schema_id] = avro
+        return Plan(program=program)

@@ -68,8 +68,11 @@ class RowFile(Protocol):
     # Of a text table's cells; otherwise None.
     separator: str | None
 
-    def first_rows(self) -> dict[int, list[str]]:
-        """Every cell of some of a table's first rows, by their `Batch.lines`."""
+    def first_rows(self, columns: Sequence[int]) -> dict[int, list[str]]:
+        """Some of a table's first rows, by their `Batch.lines`.
+
+        Measurements may be left empty, but for those in `columns`.
+        """
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         """May be called once."""

@@ -11,15 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from worker.count.checks.first_rows import FIRST_ROWS
+from worker.count.checks.first_rows import FIRST_ROWS, may_tell_as_number
 from worker.errors import UsageError
 from worker.files.read.batch import Batch
 from worker.files.read.source import Source
 from worker.kernels.texts import NESTED, NULL, Texts
 
 BATCH_ROWS = 1 << 15
-# Each column that is looked at costs the reading of a page.
-_MOST_COLUMNS_LOOKED_AT = 50
+# Each column that is looked at holds a page in memory.
+_COLUMNS_PER_LOOK = 50
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
@@ -45,15 +45,25 @@ class ParquetFile:
             self._paths = list(_paths(self._file.schema_arrow))
         self.fields = [".".join(path) for path in self._paths]
 
-    def first_rows(self) -> dict[int, list[str]]:
-        if len(self._paths) > _MOST_COLUMNS_LOOKED_AT:
-            return {}
+    def first_rows(self, columns: Sequence[int]) -> dict[int, list[str]]:
+        cells: dict[tuple[str, ...], list[str]] = {}
         with self._reading():
-            table = next(self._file.iter_batches(FIRST_ROWS, use_threads=False), None)
-            if table is None:
-                return {}
-            columns = [_shown(_member(table, path)) for path in self._paths]
-        return dict(enumerate(map(list, zip(*columns, strict=True)), 1))
+            empty = self._file.schema_arrow.empty_table()
+            telling = [
+                path
+                for at, path in enumerate(self._paths)
+                if at in columns or _may_tell(self.fields[at], _member(empty, path).type)
+            ]
+            for first in range(0, len(telling), _COLUMNS_PER_LOOK):
+                paths = telling[first : first + _COLUMNS_PER_LOOK]
+                needed = list({path[0] for path in paths})
+                tables = self._file.iter_batches(FIRST_ROWS, columns=needed, use_threads=False)
+                if (table := next(tables, None)) is None:
+                    return {}
+                cells |= {path: _shown(_member(table, path)) for path in paths}
+        blank = [""] * min(map(len, cells.values()), default=0)
+        rows = zip(*(cells.get(path, blank) for path in self._paths), strict=False)
+        return dict(enumerate(map(list, rows), 1))
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         return (batch for batch, _ in self._read(columns))
@@ -99,6 +109,12 @@ def _paths(fields: Any) -> Iterator[tuple[str, ...]]:
     for field in fields:
         inner = _paths(field.type) if pa.types.is_struct(field.type) else [()]
         yield from ((field.name, *path) for path in inner)
+
+
+def _may_tell(name: str, kind: Any) -> bool:
+    """Wide files are mostly measurements, which say nothing of rows that repeat others."""
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return not is_number or may_tell_as_number(name)
 
 
 def _member(table: Any, path: Sequence[str]) -> Any:

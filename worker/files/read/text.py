@@ -75,7 +75,7 @@ class TextFile:
         self.fields, self.separator = self._layout.fields, self._layout.separator or None
         self.header_line = self._layout.first_line * self._layout.has_header
 
-    def first_rows(self) -> dict[int, list[str]]:
+    def first_rows(self, columns: Sequence[int]) -> dict[int, list[str]]:
         return {row.line: row.cells for row in self._sampled if len(row.cells) == len(self.fields)}
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:

@@ -57,6 +57,17 @@ def test_a_live_group_waits_for_its_first_match_and_counts_a_feed_of_zeros(
         assert "nothing matches --one; the values seen in 'state' are 'sent'" in worker.log
 
 
+def test_comparisons_count_on_a_topic_and_go_on_after_a_restart(broker, new_topic, run, estimate):
+    options = ("--outcome", "ms", "--one", ">300", "--zero", "*")
+    options += ("--where", "route!=/up", "--where", "ms>100")
+    calls = [json.dumps({"route": ["/up", "/buy"][i % 2], "ms": i + 0.5}) for i in range(400)]
+    topic = new_topic()
+    for times in (1, 2):
+        produce(broker, topic, calls)
+        assert run(topic, *options).returncode == 0
+        assert (estimate(topic)["n1"], estimate(topic)["n0"]) == (50 * times, 100 * times)
+
+
 def test_rows_as_records_are_refused_with_no_option_to_try(broker, new_topic, run):
     produce(broker, topic := new_topic(), [f"{i},a,lost" for i in range(20)])
     for options in (LOST, LOST[2:]):
