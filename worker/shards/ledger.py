@@ -7,6 +7,7 @@ stage resumes from, so the consumer group's offsets decide nothing.
 
 from msgspec import Struct, field, structs
 
+from worker.config.comparisons import spell_condition
 from worker.config.input_settings import InputSettings
 from worker.engine.tallies import NEVER_MS
 from worker.errors import ThetaError, UsageError
@@ -156,7 +157,8 @@ def _differences(stored: GroupIdentity, given: GroupIdentity) -> list[str]:
 
     def spell(value: object) -> str:
         if isinstance(value, tuple):
-            value = ",".join("=".join(part) if isinstance(part, tuple) else part for part in value)
+            parts = (spell_condition(*each) if isinstance(each, tuple) else each for each in value)
+            value = ",".join(parts)
         return repr(value) if value else "unset"
 
     now = options(given)

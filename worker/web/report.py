@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from worker.config.comparisons import Condition
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert, Estimates, History
@@ -122,11 +123,7 @@ def _method(read: InputSettings, watch: WatchSettings) -> list[tuple[str, str]]:
     """What a reader must know to tell what the figures are of, as labels and texts."""
     method = []
     if read.where:
-        # Repeats for one field are alternatives.
-        values_of = defaultdict(list)
-        for field, value in read.where:
-            values_of[field].append(value)
-        conditions = (f"{field} is {_any_of(values)}" for field, values in values_of.items())
+        conditions = map(_worded, read.conditions)
         method.append(("Only rows where", ", and ".join(conditions)))
     if read.total is not None:
         method.append(("Ones", f"{read.positives}, out of {read.total}"))
@@ -143,6 +140,13 @@ def _method(read: InputSettings, watch: WatchSettings) -> list[tuple[str, str]]:
         test = f"sensitivity {watch.sensitivity:g}, specificity {watch.specificity:g}"
         method.append(("The test", test))
     return [(label, printable(text)) for label, text in method]
+
+
+def _worded(condition: Condition) -> str:
+    field, operator, values, _ = condition
+    if operator in ("=", "!="):
+        return f"{field} is {'not ' * (operator == '!=')}{_any_of(values)}"
+    return ", and ".join(f"{field} {operator} {value.strip()}" for value in values)
 
 
 def _any_of(values: Sequence[str], wildcard: bool = False) -> str:
