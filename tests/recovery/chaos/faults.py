@@ -121,7 +121,8 @@ class Faults:
         scenario, program = self._scenario, "tests.recovery.chaos.skewed_worker"
         worker = Worker(
             *scenario.arguments(*options, f"-Xclient.id={CLIENT_ID}", servers=self._proxy.servers),
-            env={"CLOCK_FILE": clock_file},
+            # Among hundreds of starts, a port chosen beforehand is sometimes taken by then.
+            env={"CLOCK_FILE": clock_file, "THETA_LISTEN": "127.0.0.1:0"},
             program=(sys.executable, "-m", program),
         )
         self._workers[scenario.enter_context(worker)] = clock_file
