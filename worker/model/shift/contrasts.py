@@ -35,9 +35,12 @@ def credible(mean: float, freedom: float) -> float:
 
 
 @kernel(inline="always")
-def proven(mean: float, freedom: float) -> float:
-    """The dispersion for an interval: exactly 1 unless the mean χ² is past about its 99.5th
-    percentile, and otherwise raised as Student's t at 95% would raise it."""
-    if freedom < 1 or mean < 1 + 2.6 * sqrt(2 / freedom) + 4 / freedom:
+def proven(mean: float, freedom: float, deviations: float) -> float:
+    """The dispersion for an interval: exactly 1 unless the mean χ² is as rare as a normal variable
+    this many deviations out, and otherwise raised for how little is known of it."""
+    if freedom < 1 or mean <= 1:
         return 1.0
-    return mean * (1 + 3 / freedom)
+    # Wilson and Hilferty's approximation: the cube root of a mean χ² is close to normal.
+    variance = 2 / (9 * freedom)
+    root = 1 - variance + deviations * sqrt(variance)
+    return mean * (1 + 6 / freedom) if mean > root * root * root else 1.0

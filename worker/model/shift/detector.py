@@ -15,6 +15,7 @@ from worker.kernels.jit import kernel
 from worker.model.shift import (
     evidence,
     forecast,
+    habits,
     noise,
     onset,
     overdispersion,
@@ -46,6 +47,7 @@ from worker.model.shift.slots import (
     RECENT_ONES,
     RECENT_SIZE,
     SIZE,
+    UNSETTLED_MINUTES,
     WINDOW_DISPERSION,
     tail_of,
 )
@@ -56,6 +58,8 @@ FOUND_SIZE = 6
 THETA_SCALE = 2**52
 
 _PACE_MEMORY_BLOCKS = 16
+# After an alert, or this much evidence, what θ does for this long may be an incident.
+_SUSPICIOUS, _SETTLING_MINUTES = 0.003, 720
 # Evidence from format 1 is followed for at most this long, and while it is at least this much.
 _INHERITANCE_MINUTES, _GATHERING = 1440, 1e-4
 # A budget of one in e to this many steps needs next to no caution about a φ that is poorly known.
@@ -128,8 +132,14 @@ def _judge(state: Floats, parameters: Floats, stake: float, found: Ints) -> int:
     found[0] = state[ANCHOR_TIME_MS + anchor]
     found[1], found[2] = before_ones, before_size - before_ones
     found[3], found[4] = after_ones, after_size - after_ones
-    found[5] = onset.expected(state, anchor) * THETA_SCALE
+    expected = onset.expected(state, anchor)
+    found[5] = expected * THETA_SCALE
     restart(state)
+    if parameters[STAKE_PER_MS] and season.uses_hours(state, parameters):
+        odds = (after_ones + 0.5) / (after_size - after_ones + 0.5)
+        expected_odds = (after_size * expected + 0.5) / (after_size * (1 - expected) + 0.5)
+        if habits.note(state, found[0] // MINUTE_MS, log(odds / expected_odds)):
+            return 0
     return direction
 
 
@@ -174,6 +184,9 @@ def _learn_level(state: Floats, parameters: Floats, minutes: float) -> None:
 
 @kernel()
 def _learn_swings(state: Floats, minute: int, next_minute: int) -> None:
+    state[UNSETTLED_MINUTES] = max(state[UNSETTLED_MINUTES] - (next_minute - minute), 0.0)
+    if _block_alerted(state) or evidence.for_large_shifts(state) > _SUSPICIOUS:
+        state[UNSETTLED_MINUTES] = _SETTLING_MINUTES
     ones = zeros = 0.0
     if not _block_alerted(state):
         ones, zeros = state[BLOCK_ONES], state[BLOCK_SIZE] - state[BLOCK_ONES]
@@ -184,7 +197,7 @@ def _learn_swings(state: Floats, minute: int, next_minute: int) -> None:
         else:
             ones /= state[FACTOR]
     phi = overdispersion.estimate(state)
-    swings.learn(state, ones, zeros, phi, minute, next_minute, season.has_alerted_today(state))
+    swings.learn(state, ones, zeros, phi, minute, next_minute, state[UNSETTLED_MINUTES] > 0)
 
 
 @kernel()

@@ -19,12 +19,15 @@ Roberts (1966), Technometrics 8, 411-430. Pollak (1987), Annals of Statistics 15
 Willsky and Jones (1976), IEEE Transactions on Automatic Control 21, 108-112.
 """
 
+from math import sqrt
+
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
 from worker.kernels.simd import if_greater, load, store, total
 from worker.model.shift.ratios import likelihood_ratio
 from worker.model.shift.settings import (
     DIRECTIONS,
+    FIXED_DISPERSION,
     GREATEST_STAKE,
     IS_SUDDEN,
     LEAST_STAKE,
@@ -33,7 +36,10 @@ from worker.model.shift.settings import (
     STAKE_PER_MS,
     STAKE_SHARES,
 )
-from worker.model.shift.slots import ABSORBED, EVIDENCE, RECENT_SIZE, SHIFTS
+from worker.model.shift.slots import ABSORBED, BURSTS, EVIDENCE, RECENT_SIZE, SHIFTS
+
+_GREATEST_OVERSHOOT = 3.0
+_LARGE = SIDE - 2
 
 
 @kernel(inline="always")
@@ -55,7 +61,12 @@ def weigh(
     else:
         # The forecast's own error adds to the variance.
         doubt = 1 + size / (state[RECENT_SIZE] + 1)
-        ratio = likelihood_ratio(1 + rise, count, size, share, phi * doubt)
+        # Bursts have a shorter tail than clumps of the same φ. Counting in larger units gives them
+        # about the skewness of a geometric number of retries.
+        unit = 1.0 if parameters[FIXED_DISPERSION] else sqrt(phi / (phi - state[BURSTS]))
+        # A burst carries the evidence well past 1, which leaves most of a plain stake unspent.
+        stake *= min(unit * unit, _GREATEST_OVERSHOOT)
+        ratio = likelihood_ratio(1 + rise, count / unit, size / unit, share, phi * doubt / unit)
     stakes = stake * load(parameters, STAKE_SHARES, SHIFTS)
     evidence = (load(state, EVIDENCE, SHIFTS) + stakes) * ratio
     store(state, EVIDENCE, evidence)
@@ -80,6 +91,13 @@ def age(state: Floats, parameters: Floats, stake: float, followed: float, releas
 @kernel(inline="always")
 def summed(state: Floats) -> float:
     return float(total(load(state, EVIDENCE, SHIFTS)))
+
+
+@kernel(inline="always")
+def for_large_shifts(state: Floats) -> float:
+    """The sum without each side's two smallest shifts, whose evidence is often high by chance."""
+    up, down = load(state, EVIDENCE + 2, _LARGE), load(state, EVIDENCE + SIDE + 2, _LARGE)
+    return float(total(up + down))
 
 
 @kernel(inline="always")

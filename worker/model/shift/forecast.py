@@ -45,11 +45,11 @@ _LEAST_VARIANCE = 1e-15
 @kernel(inline="always")
 def predict(state: Floats, gap_ms: float) -> float:
     """θ for a step this long after another of its block. The counts are kept less ½ each."""
-    p: float = (state[RECENT_ONES] + 0.5) / (state[RECENT_SIZE] + 1)
-    drift = state[DRIFT_PER_MS] * gap_ms * p * (1 - p)
-    size = (state[RECENT_SIZE] + 1) / (1 + drift * (state[RECENT_SIZE] + 1))
-    state[RECENT_ONES], state[RECENT_SIZE] = p * size - 0.5, size - 1
-    return p
+    a, size = state[RECENT_ONES] + 0.5, state[RECENT_SIZE] + 1
+    # Q grows by the drift, and so both counts shrink.
+    kept = size / (size + state[DRIFT_PER_MS] * gap_ms * a * (size - a))
+    state[RECENT_ONES], state[RECENT_SIZE] = a * kept - 0.5, size * kept - 1
+    return float(a / size)
 
 
 @kernel(inline="always")

@@ -61,7 +61,7 @@ def _convert_profile(old: Floats, new: Floats) -> None:
     tail = new[slots.TAIL :].view(np.float32)
     cycles = [(tail[slots.DAILY : slots.WEEKLY], counts.sum(axis=0), age_hours)]
     if len(counts) == slots.DAYS:
-        cycles.append((tail[slots.WEEKLY : slots.TAIL_END], counts.sum(axis=1), age_hours // 24))
+        cycles.append((tail[slots.WEEKLY : slots.HABITS], counts.sum(axis=1), age_hours // 24))
     for cycle, by_period, periods in cycles:
         prior = _PRIOR_COUNT * (1 + odds)
         values = np.log((by_period[:, 0] + prior) / (by_period[:, 1] * odds + prior))

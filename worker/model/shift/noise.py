@@ -9,7 +9,7 @@ import numpy as np
 
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.jit import kernel
-from worker.model.shift import contrasts, overdispersion, scales, season, swings
+from worker.model.shift import overdispersion, scales, season, swings
 from worker.model.shift.settings import FIXED_DISPERSION, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
     HOURS,
@@ -18,6 +18,7 @@ from worker.model.shift.slots import (
     SCALES,
     SIZE,
     SWINGS,
+    TRIPLE_CHI_SQUARE,
     TRIPLES,
     WINDOW_DISPERSION,
     tail_of,
@@ -64,8 +65,13 @@ def window_dispersion(state: Floats, parameters: Floats) -> float:
 
 @kernel(inline="always")
 def _at_scale(state: Floats, scale: int) -> float:
-    tail = tail_of(state)
-    return contrasts.proven(scales.chi_square(tail, scale), scales.freedom(tail, scale))
+    dispersion = scales.for_intervals(tail_of(state), scale)
+    if scale == 1:
+        # The minutes prove bursts soonest, but show only part of them.
+        by_minutes = scales.for_intervals(tail_of(state), 0)
+        bursts = max(by_minutes - max(state[TRIPLE_CHI_SQUARE], 1.0), 0.0)
+        dispersion = max(dispersion, by_minutes + bursts * (1 / swings.BURSTS_SEEN_BY_MINUTES - 1))
+    return dispersion
 
 
 @kernel(inline="always")

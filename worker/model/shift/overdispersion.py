@@ -11,6 +11,8 @@ cannot be overdispersed, and are left out.
 Gasser, Sroka and Jennen-Steinmetz (1986), Biometrika 73, 625-633.
 """
 
+from math import sqrt
+
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
 from worker.model.shift import contrasts
@@ -19,7 +21,9 @@ from worker.model.shift.slots import (
     LAST_STEP,
     STEP_BEFORE,
     TRIPLE_CHI_SQUARE,
+    TRIPLE_COVARIANCE,
     TRIPLE_SIZE,
+    TRIPLE_SIZE_VARIANCE,
     TRIPLE_WEIGHT,
     TRIPLES,
 )
@@ -32,6 +36,9 @@ _FREEDOM = 0.5
 _SHIFT_CLIP = 6.0
 # No triple counts for more than this many times what was allowed for.
 _CLIP = 12.0
+# The normal deviations that prove a dispersion, for intervals.
+_PROOF = 2.6
+_SLOPE_STANDARD_ERRORS = 1.5
 
 
 @kernel(inline="always")
@@ -41,7 +48,7 @@ def estimate(state: Floats) -> float:
 
 @kernel(inline="always")
 def for_intervals(state: Floats) -> float:
-    return contrasts.proven(state[TRIPLE_CHI_SQUARE], _FREEDOM * state[TRIPLE_WEIGHT])
+    return contrasts.proven(state[TRIPLE_CHI_SQUARE], _FREEDOM * state[TRIPLE_WEIGHT], _PROOF)
 
 
 @kernel(inline="always")
@@ -51,11 +58,26 @@ def allowance(state: Floats, size: float) -> float:
         # The most there can be: the step counts as one observation.
         return size
     extra = estimate(state) - 1
-    # Where θ itself jitters from step to step, a larger step has a larger φ.
-    if size > state[TRIPLE_SIZE] > 0:
-        extra *= size / state[TRIPLE_SIZE]
+    if extra > 0:
+        more = size / state[TRIPLE_SIZE] - 1
+        extra *= 1 + more * _share_that_grows(state, more > 0)
     doubt: float = 1 + 2 * state[CAUTION] / (state[TRIPLE_WEIGHT] + 1)
     return min((1 + extra) * doubt, size)
+
+
+@kernel(inline="always")
+def _share_that_grows(state: Floats, at_most: bool) -> float:
+    """The share of φ − 1 that is in proportion to a step's size: an upper or a lower bound.
+
+    It is 1 where θ itself jitters from step to step, and 0 where clumps have a size of their own.
+    """
+    variance = state[TRIPLE_SIZE_VARIANCE]
+    if variance <= 0:
+        return 1.0 if at_most else 0.0
+    slope = state[TRIPLE_COVARIANCE] / variance
+    error = state[TRIPLE_CHI_SQUARE] * sqrt(2 / (_FREEDOM * state[TRIPLE_WEIGHT] * variance))
+    slope += _SLOPE_STANDARD_ERRORS * (error if at_most else -error)
+    return min(max(float(slope * state[TRIPLE_SIZE] / (state[TRIPLE_CHI_SQUARE] - 1)), 0.0), 1.0)
 
 
 @kernel(inline="always")
@@ -84,8 +106,11 @@ def compare(state: Floats, ones: float, size: float, allowed: float) -> None:
     chi_square = min(chi_square, 2 * smaller + _SHIFT_CLIP * phi / weight, _CLIP * allowed / weight)
     state[TRIPLE_WEIGHT] = min(state[TRIPLE_WEIGHT] + weight, MEMORY_TRIPLES)
     gain = contrasts.gain(weight, state[TRIPLE_WEIGHT])
-    state[TRIPLE_CHI_SQUARE] += gain * (chi_square - state[TRIPLE_CHI_SQUARE])
-    state[TRIPLE_SIZE] += gain * (mean_size - state[TRIPLE_SIZE])
+    larger, higher = mean_size - state[TRIPLE_SIZE], chi_square - state[TRIPLE_CHI_SQUARE]
+    state[TRIPLE_SIZE] += gain * larger
+    state[TRIPLE_CHI_SQUARE] += gain * higher
+    state[TRIPLE_SIZE_VARIANCE] = (1 - gain) * (state[TRIPLE_SIZE_VARIANCE] + gain * larger * larger)
+    state[TRIPLE_COVARIANCE] = (1 - gain) * (state[TRIPLE_COVARIANCE] + gain * larger * higher)
 
 
 @kernel()

@@ -3,9 +3,9 @@
 As a period ends, it is compared with the reference, which is the odds over about the last cycle,
 and with its own value. The value becomes the mean over about 16 cycles, as in Winters's scheme.
 
-An outlier is left out, so that an incident has no echo. If the same period is an outlier the same
-way in the next cycle too, it is part of the cycle and is taken whole. Half a cycle of outliers in
-a row is a new level, and moves the reference instead.
+An outlier is left out, so that an incident has no echo. If the period is an outlier the same way
+in the next cycle too, it counts like any other, and in a third it replaces the value: the cycle has
+changed. Half a cycle of outliers in a row is a new level, and moves the reference instead.
 
 The profile is trusted as far as it has predicted periods that it had not yet seen: by the slope of
 their regression on it, for its smooth part and for the rest. So noise is not taken for a cycle.
@@ -18,6 +18,7 @@ from worker.model.shift.arithmetic import exp, log
 from worker.model.shift.slots import (
     ODD_DOWN,
     ODD_RUN,
+    ODD_TWICE,
     ODD_UP,
     PERIOD_ALERTED,
     PERIOD_ONES,
@@ -81,12 +82,16 @@ def close(cycle: Tail, period: int, phi: float) -> None:
     gain *= FIRST_SCATTER / (FIRST_SCATTER + chance)
     cycle[SCATTER] = max(cycle[SCATTER] + gain * (beyond_chance - cycle[SCATTER]), 0.0)
 
-    if deviation * deviation > _OUTLIER_DEVIATIONS**2 * variance:
-        _take_outlier(cycle, period, deviation)
-    else:
-        cycle[ODD_RUN] = 0
-        if _passes(cycle, period, deviation, cycle[PERIOD_ALERTED] > 0):
-            _take_ordinary(cycle, period, deviation, variance, phi)
+    is_outlier = deviation * deviation > _OUTLIER_DEVIATIONS**2 * variance
+    cycle[ODD_RUN] = cycle[ODD_RUN] + 1 if is_outlier else 0
+    times_odd = _count_odd(cycle, period, deviation, is_outlier or cycle[PERIOD_ALERTED] > 0)
+    if times_odd == 3 and is_outlier:
+        cycle[PROFILE + period] += deviation
+    elif times_odd != 1:
+        _take(cycle, period, deviation, variance, phi)
+    elif 2 * cycle[ODD_RUN] >= _length(cycle):
+        cycle[REFERENCE_ODDS] *= exp(deviation)
+        cycle[ODD_UP] = cycle[ODD_DOWN] = cycle[ODD_RUN] = 0
     _centre(cycle)
     discard(cycle)
 
@@ -97,28 +102,20 @@ def discard(cycle: Tail) -> None:
 
 
 @kernel()
-def _passes(cycle: Tail, period: int, deviation: float, is_odd: bool) -> bool:
-    """Whether to learn from the period: if it is not odd, or was odd the same way last time."""
+def _count_odd(cycle: Tail, period: int, deviation: float, is_odd: bool) -> int:
+    """In how many cycles running the period has been odd this way, up to 3."""
     side, other_side = (ODD_UP, ODD_DOWN) if deviation > 0 else (ODD_DOWN, ODD_UP)
-    passes = not is_odd or _has(cycle, side, period)
-    _mark(cycle, side, period, not passes)
+    times = 0
+    if is_odd:
+        times = 2 + _has(cycle, ODD_TWICE, period) if _has(cycle, side, period) else 1
+    _mark(cycle, side, period, is_odd)
     _mark(cycle, other_side, period, False)
-    return passes
+    _mark(cycle, ODD_TWICE, period, times == 2)
+    return times
 
 
 @kernel()
-def _take_outlier(cycle: Tail, period: int, deviation: float) -> None:
-    cycle[ODD_RUN] += 1
-    if _passes(cycle, period, deviation, True):
-        cycle[PROFILE + period] += deviation
-        _mark(cycle, SEEN, period, True)
-    elif 2 * cycle[ODD_RUN] >= _length(cycle):
-        cycle[REFERENCE_ODDS] *= exp(deviation)
-        cycle[ODD_UP] = cycle[ODD_DOWN] = cycle[ODD_RUN] = 0
-
-
-@kernel()
-def _take_ordinary(cycle: Tail, period: int, deviation: float, variance: float, phi: float) -> None:
+def _take(cycle: Tail, period: int, deviation: float, variance: float, phi: float) -> None:
     cycles = 1.0
     if is_seen(cycle, period):
         cycles = min(1 + max(cycle[PERIODS] // _seen_count(cycle), 1), MEMORY_CYCLES)

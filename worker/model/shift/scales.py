@@ -14,6 +14,7 @@ from worker.kernels.jit import kernel
 from worker.model.shift import contrasts
 from worker.model.shift.slots import (
     SCALE_CHI_SQUARE,
+    SCALE_COUNT,
     SCALE_INFORMATION,
     SCALE_ONES,
     SCALE_SLOTS,
@@ -29,11 +30,22 @@ BLOCK_MINUTES = np.array([1, 5, 20, 60, 240, 1440])
 _MEMORY = np.array([8000.0, 4000.0, 2000.0, 1000.0, 300.0])
 # Unequal weights leave this many degrees of freedom for each contrast.
 _FREEDOM = 0.8
+# The normal deviations that prove a dispersion, for intervals. The long scales have few contrasts,
+# so a chance excess there would be a large one.
+_PROOF = np.array([1.75, 2.6, 3.3, 3.3, 3.3])
 
 
 @kernel(inline="always")
 def freedom(tail: Tail, scale: int) -> float:
     return _FREEDOM * float(tail[scale * SCALE_SLOTS + SCALE_WEIGHT])
+
+
+@kernel(inline="always")
+def for_intervals(tail: Tail, scale: int) -> float:
+    # Independent rare outcomes vary less from contrast to contrast than their weight suggests.
+    count = float(tail[scale * SCALE_SLOTS + SCALE_COUNT])
+    degrees = min(_FREEDOM * count, 8 * freedom(tail, scale))
+    return contrasts.proven(chi_square(tail, scale), degrees, _PROOF[scale])
 
 
 @kernel(inline="always")
@@ -68,6 +80,7 @@ def add(tail: Tail, scale: int, ones: float, zeros: float, phi: float, most: flo
     weight = contrasts.weight_of(4 * harmonic_size * variance, phi)
     contrast = difference * difference * harmonic_size / variance
     contrast = min(contrast, most / weight)
+    tail[at + SCALE_COUNT] = min(tail[at + SCALE_COUNT] + 1, _MEMORY[scale])
     tail[at + SCALE_WEIGHT] = min(tail[at + SCALE_WEIGHT] + weight, _MEMORY[scale])
     gain = contrasts.gain(weight, float(tail[at + SCALE_WEIGHT]))
     tail[at + SCALE_CHI_SQUARE] += gain * (contrast - tail[at + SCALE_CHI_SQUARE])

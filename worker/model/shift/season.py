@@ -14,13 +14,13 @@ from worker.model.shift.settings import DAILY_USE, IGNORED, IN_FULL, WEEKLY_USE
 from worker.model.shift.slots import (
     DAILY,
     DAYS,
+    HABITS,
     HOURS,
     PACE,
     PERIOD_ALERTED,
     PERIOD_ONES,
     PERIOD_ZEROS,
     PERIODS,
-    TAIL_END,
     WEEKLY,
     Tail,
     tail_of,
@@ -41,12 +41,7 @@ def daily(state: Floats) -> Tail:
 
 @kernel(inline="always")
 def weekly(state: Floats) -> Tail:
-    return tail_of(state)[WEEKLY:TAIL_END]
-
-
-@kernel(inline="always")
-def has_alerted_today(state: Floats) -> bool:
-    return bool(weekly(state)[PERIOD_ALERTED])
+    return tail_of(state)[WEEKLY:HABITS]
 
 
 @kernel()
@@ -80,7 +75,7 @@ def close_hour(state: Floats, minute: int, next_minute: int, phi: float) -> None
 def log_factor(state: Floats, parameters: Floats, minute: int) -> float:
     total = 0.0
     hours, hour = daily(state), minute // HOUR_MINUTES
-    if _uses_hours(state, parameters) and profile.is_seen(hours, hour):
+    if uses_hours(state, parameters) and profile.is_seen(hours, hour):
         in_full = parameters[DAILY_USE] == IN_FULL
         total = profile.value(hours, hour, in_full)
         into = total - profile.value(hours, hour - 1, in_full)
@@ -104,13 +99,13 @@ def leeway(state: Floats, parameters: Floats, first_minute: int, last_minute: in
     """
     hours, days, largest = daily(state), weekly(state), 0.0
     minutes = last_minute - first_minute
-    if _uses_hours(state, parameters) and minutes < 3 * HOUR_MINUTES:
+    if uses_hours(state, parameters) and minutes < 3 * HOUR_MINUTES:
         largest = _range(hours, first_minute // HOUR_MINUTES - 1, last_minute // HOUR_MINUTES + 1)
         if not profile.is_seen(hours, last_minute // HOUR_MINUTES):
             largest = _range(hours, 0, HOURS - 1)
     if _uses_days(state, parameters) and minutes < 3 * DAY_MINUTES:
         if state[PACE] < _SLOWEST_DAILY_PACE:
-            largest = max(largest, _range(days, 0, DAYS - 1))
+            largest += _range(days, 0, DAYS - 1)
         if days[PERIODS] <= DAYS and hours[PERIODS] + days[PERIODS] > 1:
             largest = max(largest, _UNSEEN_WEEKEND)
     return largest
@@ -126,7 +121,7 @@ def _range(cycle: Tail, first_period: int, last_period: int) -> float:
 
 
 @kernel(inline="always")
-def _uses_hours(state: Floats, parameters: Floats) -> bool:
+def uses_hours(state: Floats, parameters: Floats) -> bool:
     return bool(parameters[DAILY_USE] != IGNORED and state[PACE] < _SLOWEST_DAILY_PACE)
 
 

@@ -64,7 +64,7 @@ def parameters(
     # Rounded, so that the last bit of a machine's own exp does not matter.
     odds_ratios = [round(exp(shift), 6) for shift in np.geomspace(least, _GREATEST_SHIFT, SIDE)]
     # The least margin is under that half, so that an anchor lasts as long as any evidence does.
-    margins = np.geomspace(least / 4, 0.9, ANCHORS - 1).round(6)
+    margins = np.geomspace(least / 2.5, 0.8, ANCHORS - 1).round(6)
     scalars = [*stakes, min_shift, dispersion or 0.0, window_ms, *_USES[season]]
     directions = np.repeat([1, -1], SIDE)
     return np.hstack([scalars, odds_ratios * 2, directions, _SHARES, _IS_SUDDEN, margins, 0.0])

@@ -24,7 +24,7 @@ BLOCK_SIZE = 3
 # Worked out as a block opens.
 FACTOR = 4  # What the cycles multiply the odds by.
 BURSTS = 5  # What bursts that outlast a step add to φ.
-DRIFT_PER_MS = 6  # How fast 1 / RECENT_SIZE grows with no data.
+DRIFT_PER_MS = 6  # How fast the forecast's variance grows with no data.
 CAUTION = 7  # How much a φ that is poorly known is raised; more for a stricter budget.
 WINDOW_DISPERSION = 8  # What the time scales show over the first window; 0 for not yet.
 
@@ -58,16 +58,19 @@ TRIPLES = LAST_STEP + 4  # How many runs of three such steps have been compared.
 TRIPLE_WEIGHT = LAST_STEP + 5  # How much they told; one with many of both outcomes weighs 1.
 TRIPLE_CHI_SQUARE = LAST_STEP + 6  # Their weighted mean χ².
 TRIPLE_SIZE = LAST_STEP + 7  # The weighted mean size of their steps.
+TRIPLE_SIZE_VARIANCE = LAST_STEP + 8
+TRIPLE_COVARIANCE = LAST_STEP + 9  # Of size and χ².
 
-BLOCKS = LAST_STEP + 8  # How many have closed.
-PACE = LAST_STEP + 9  # The mean of ln(minutes from one block to the next).
-INHERITED = LAST_STEP + 10  # For how many minutes evidence from format 1 has been followed, or 0.
-TAIL = LAST_STEP + 11
+BLOCKS = LAST_STEP + 10  # How many have closed.
+PACE = LAST_STEP + 11  # The mean of ln(minutes from one block to the next).
+INHERITED = LAST_STEP + 12  # Minutes for which format 1's evidence has been followed, or 0.
+UNSETTLED_MINUTES = LAST_STEP + 13  # How much longer to be wary of learning from it.
+TAIL = LAST_STEP + 14
 
 # The tail. For each time scale: the blocks so far in the open longer one, with the cycles divided
-# out; then the contrasts' weight, their mean χ², and their blocks' mean n θ (1 − θ).
-SCALE_ONES, SCALE_ZEROS, SCALE_WEIGHT, SCALE_CHI_SQUARE, SCALE_INFORMATION = range(5)
-SCALE_SLOTS = 5
+# out; then the contrasts' number and weight, their mean χ², and their blocks' mean n θ (1 − θ).
+SCALE_ONES, SCALE_ZEROS, SCALE_COUNT, SCALE_WEIGHT, SCALE_CHI_SQUARE, SCALE_INFORMATION = range(6)
+SCALE_SLOTS = 6
 # What explains those: the bursts' addition to φ, then each swing's variance in log-odds.
 FITTED = SCALES * SCALE_SLOTS
 
@@ -76,15 +79,21 @@ PERIOD_ONES, PERIOD_ZEROS = 0, 1  # The open period's counts.
 PERIOD_ALERTED = 2  # 1 if it has had an alert.
 PERIODS = 3  # How many have closed.
 REFERENCE_ODDS = 4  # The odds over about the last cycle, which the profile is relative to.
-SEEN, ODD_UP, ODD_DOWN = 5, 6, 7  # A bit for each period of the cycle.
-ODD_RUN = 8  # How many periods in a row have been outliers.
-SCATTER = 9  # The variance of a period about the profile, beyond chance, in log-odds.
-TRUST_SUMS = 10  # Σxy and Σx² for the profile's smooth part, then for the rest.
-PROFILE = 14  # For each period of the cycle, in log-odds.
+SEEN, ODD_UP, ODD_DOWN, ODD_TWICE = 5, 6, 7, 8  # A bit for each period of the cycle.
+ODD_RUN = 9  # How many periods in a row have been outliers.
+SCATTER = 10  # The variance of a period about the profile, beyond chance, in log-odds.
+TRUST_SUMS = 11  # Σxy and Σx² for the profile's smooth part, then for the rest.
+PROFILE = 15  # For each period of the cycle, in log-odds.
 HOURS, DAYS = 24, 7
 DAILY = FITTED + PARTS
 WEEKLY = DAILY + PROFILE + HOURS
-TAIL_END = WEEKLY + PROFILE + DAYS
+
+# Six remembered shifts: the day that each last came, the minute of that day, the change in
+# log-odds, and on how many days it has come.
+HABITS = WEEKLY + PROFILE + DAYS
+HABIT_DAY, HABIT_MINUTE, HABIT_CHANGE, HABIT_SIGHTINGS = range(4)
+HABIT_SLOTS = 4
+TAIL_END = HABITS + 6 * HABIT_SLOTS
 
 STATE_SIZE = TAIL + (TAIL_END + 1) // 2
 

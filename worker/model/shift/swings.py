@@ -34,9 +34,9 @@ _CAUTION = 8.0
 # Steps further apart than this cannot show a swing: it is part of their own dispersion.
 _SLOWEST_PACE = np.log(MEMORY_MINUTES).round(6)
 _SWEEPS = 3
-# No contrast counts for more than this many times what was expected. After an alert θ is seldom
-# still, and what it does then is not to be learnt as usual.
-_CLIP, _CLIP_AFTER_ALERT = 10.0, 3.0
+# No contrast counts for more than this many times what was expected. What θ does during an
+# incident, or what may be one, is not to be learnt as usual.
+_CLIP, _CLIP_WHILE_UNSETTLED = 10.0, 3.0
 # Each term is drawn towards 0 as by a prior with this spread, plus its own size. So the short
 # scales, which say little about a slow swing, cannot make it large.
 _PRIOR_SPREAD = np.array([2.0, 0.03, 0.03, 0.03])
@@ -60,6 +60,9 @@ _SHAPES = np.array(
         *map(_mean_square, MEMORY_MINUTES),
     ]
 ).round(6)
+
+# How much of the bursts' dispersion the minutes show. The rest straddles them.
+BURSTS_SEEN_BY_MINUTES = float(_SHAPES[0, 0])
 
 
 @kernel(inline="always")
@@ -111,10 +114,10 @@ def learn(
     phi: float,
     minute: int,
     next_minute: int,
-    alerted: bool,
+    unsettled: bool,
 ) -> None:
     """Take a minute's counts, with the cycles divided out, and the longer blocks that it ends."""
-    tail, clip = tail_of(state), _CLIP_AFTER_ALERT if alerted else _CLIP
+    tail, clip = tail_of(state), _CLIP_WHILE_UNSETTLED if unsettled else _CLIP
     for scale in range(SCALES):
         if ones + zeros > 0:
             expected = phi + bursts(tail)

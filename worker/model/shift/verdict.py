@@ -1,8 +1,9 @@
 """Whether a change that the evidence has proved is worth an alert, and which onset to report.
 
-It must reach `min_shift`, give or take a standard error. It must also be clearly more than the
-stream ordinarily does: more than its swings' standard deviation, and more than its cycles' leeway.
-Real feeds make small sudden moves far more often than a model of smooth swings allows.
+It must reach `min_shift`, give or take 1.5 standard errors. It must also be clearly more than the
+stream ordinarily does in that time: more than its cycles' leeway, and within a day more than its
+swings' standard deviation. Real feeds make small sudden moves far more often than a model of
+smooth swings allows.
 """
 
 from math import sqrt
@@ -11,7 +12,7 @@ from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
 from worker.model.shift import onset, season, swings
 from worker.model.shift.arithmetic import exp, log
-from worker.model.shift.settings import FIXED_DISPERSION, MIN_SHIFT, MINUTE_MS
+from worker.model.shift.settings import MIN_SHIFT, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
     ANCHOR_SIZE,
     ANCHOR_TIME_MS,
@@ -27,41 +28,49 @@ NO_ALERT = -1
 # this log-likelihood ratio, so that a single one is no shift.
 _LEAST_SCORE = 4.0
 _CLEARLY_STANDARD_ERRORS = 2.5
+# How far a change's own log-likelihood ratio may fall short of what the budget asks of its span.
+_SHORTFALL = 1.5
 
 
 @kernel()
 def anchor_to_report(
     state: Floats, parameters: Floats, direction: int, stake: float, phi: float, swinging: bool
 ) -> int:
-    likeliest, best_rank, large_enough = NO_ALERT, 0.0, False
-    surely_large, surest_rank = NO_ALERT, 0.0
+    likeliest, best_score, large_enough = NO_ALERT, 0.0, False
+    surely_large, surest_score = NO_ALERT, 0.0
     for anchor in range(ANCHORS):
-        score, change = onset.contrast(state, anchor, direction)
-        if score < _LEAST_SCORE:
+        binomial_score, change = onset.contrast(state, anchor, direction)
+        if binomial_score < _LEAST_SCORE:
             continue
-        rank = score / (phi + (_swing_dispersion(state, anchor) if swinging else 0.0))
-        standard_errors = sqrt(2 * score / phi)
-        over_least = (1 - parameters[MIN_SHIFT] / change) * standard_errors
-        ordinary = _ordinary_change(state, parameters, anchor, direction)
-        over_ordinary = (1 - ordinary / change) * standard_errors
+        span_ms = state[LAST_TIME_MS] - state[ANCHOR_TIME_MS + anchor]
+        score = binomial_score / (phi + (_swing_dispersion(state, anchor) if swinging else 0.0))
+        ordinary = _ordinary_change(state, parameters, anchor, direction, swinging)
+        over_ordinary = (1 - ordinary / change) * sqrt(2 * score)
         is_unusual = ordinary == 0 or over_ordinary > _CLEARLY_STANDARD_ERRORS
-        if rank > best_rank:
+        if swinging:
+            # Evidence that an ordinary change has left standing must not carry a chance one.
+            is_unusual &= score > -log(max(stake, span_ms * parameters[STAKE_PER_MS])) - _SHORTFALL
+        over_least = (1 - parameters[MIN_SHIFT] / change) * sqrt(2 * binomial_score / phi)
+        if score > best_score:
             # With no allowance, a shift of just `min_shift` would be held back half of the time.
-            likeliest, best_rank, large_enough = anchor, rank, over_least > -1 and is_unusual
+            likeliest, best_score, large_enough = anchor, score, is_unusual and over_least > -1.5
         # A small old shift outscores a large new one for a long time, and must not hide it.
-        if min(over_least, over_ordinary) > sqrt(-2 * log(stake)) and rank > surest_rank:
-            surely_large, surest_rank = anchor, rank
+        if min(over_least, over_ordinary) > sqrt(-2 * log(stake)) and score > surest_score:
+            surely_large, surest_score = anchor, score
     return likeliest if large_enough else surely_large
 
 
 @kernel()
-def _ordinary_change(state: Floats, parameters: Floats, anchor: int, direction: int) -> float:
+def _ordinary_change(
+    state: Floats, parameters: Floats, anchor: int, direction: int, swinging: bool
+) -> float:
     """For the time since the anchor, relative to the rarer outcome."""
     if state[INHERITED]:
         return 0.0
     first_minute = int(state[ANCHOR_TIME_MS + anchor]) // MINUTE_MS
-    log_odds = season.leeway(state, parameters, first_minute, int(state[LAST_TIME_MS]) // MINUTE_MS)
-    if not parameters[FIXED_DISPERSION]:
+    last_minute = int(state[LAST_TIME_MS]) // MINUTE_MS
+    log_odds = season.leeway(state, parameters, first_minute, last_minute)
+    if swinging and last_minute - first_minute < season.DAY_MINUTES:
         log_odds = max(log_odds, sqrt(swings.learnt_variance(tail_of(state))))
     usual = onset.expected(state, anchor)
     odds = exp(direction * log_odds)
