@@ -8,7 +8,7 @@ import numpy as np
 from worker.config.watch_settings import WatchSettings
 from worker.kernels.arrays import Floats, Ints
 from worker.model.shift import detector
-from worker.model.shift.settings import parameters
+from worker.model.shift.parameters import parameters
 from worker.model.shift.slots import STATE_SIZE
 
 TIME_MS, DIRECTION, ONSET_MS, BEFORE_N1, BEFORE_N0, AFTER_N1, AFTER_N0, EXPECTED = range(8)

@@ -20,7 +20,7 @@ from worker.engine.streams import FeedTime
 from worker.engine.windows import SUM1
 from worker.shards.ledger import GroupIdentity, Ledger, Span, Statement
 from worker.shards.watermarks import Clock, PartitionClock, Report
-from worker.storage import format1
+from worker.storage import format1, format1_detector
 from worker.storage.array_checks import array_headers, require_like, split_arrays
 from worker.storage.structures import (
     FORMAT,
@@ -130,7 +130,7 @@ def _arrays(
     require_like("detector", detectors, np.float64, (count, format1.DETECTOR_SIZES[season_ms]))
 
     arrays[totals.COLUMN] = np.pad(facts, [(0, 0), (0, 1)])
-    arrays[shifts.COLUMN] = shifts.from_format_1(detectors, season_ms, arrays[totals.COLUMN])
+    arrays[shifts.COLUMN] = format1_detector.convert(detectors)
     added_slots = thresholds.SIDE_SIZE - format1.SIDE_SIZE
     arrays[thresholds.COLUMN] = np.pad(sides, [(0, 0), (0, 0), (0, added_slots)])
     arrays[thresholds.COLUMN][:, :, thresholds.RECOVERY_FROM_MS] = facts[:, [totals.OPEN_FROM_MS]]

@@ -1,11 +1,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 
 from bench.detection.replay import replay
 from worker.model.shift import noise
 from worker.model.shift.detector import THETA_SCALE
-from worker.model.shift.settings import parameters
+from worker.model.shift.parameters import parameters
 from worker.model.shift.slots import STATE_SIZE
 
 
@@ -56,3 +57,21 @@ class Stream:
 def levels(*stretches):
     """Each stretch is a θ and a number of steps."""
     return np.repeat(*zip(*stretches, strict=True))
+
+
+def wander(rng, deviation, memory_steps, steps):
+    """Factors whose logarithm is a stationary AR(1)."""
+    kept = np.exp(-1 / memory_steps)
+    return np.exp(lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(0, deviation, steps)))
+
+
+def with_retries(rng, theta, requests, gap_ms):
+    """Times and outcomes of single records. Half of the failures are retried, and fail again."""
+    times_ms, failed = np.arange(requests) * gap_ms, rng.random(requests) < theta
+    attempts, again_ms = [(times_ms, failed)], times_ms[failed]
+    while len(again_ms := again_ms[rng.random(len(again_ms)) < 0.5]):
+        again_ms = again_ms + rng.integers(2000, 10_000, len(again_ms))
+        attempts.append((again_ms, np.ones(len(again_ms), bool)))
+    times_ms, failed = map(np.concatenate, zip(*attempts, strict=True))
+    order = np.argsort(times_ms)
+    return times_ms[order], failed[order]

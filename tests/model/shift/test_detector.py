@@ -5,7 +5,7 @@ from pytest import approx
 from bench.detection.false_alerts import overdispersed
 from tests.model.shift.stepping import Stream, levels
 from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS
-from worker.model.shift import detector, noise
+from worker.model.shift import detector, slots
 
 
 def firsts(thetas, size, runs=100, gap_ms=100, **settings):
@@ -133,21 +133,49 @@ def test_the_default_budget_allows_one_false_alert_in_1000_weekly_steps():
     assert 20 < len(Stream().simulate(np.full(200_000, 0.3), 5, gap_ms=WEEK_MS)) <= 1.25 * 200
 
 
-@pytest.mark.parametrize(("theta", "size", "phi"), [(0.2, 50, 1), (0.2, 500, 5), (0.01, 1000, 50)])
-def test_the_dispersion_is_learnt(theta, size, phi):
-    stream = Stream()
-    assert stream.dispersion == 1
-    stream.feed(
-        np.arange(20_000), overdispersed(stream.rng, theta, np.full(20_000, size), phi), size
+def test_a_year_of_monthly_totals_is_enough_to_alert_in_the_first_bad_month():
+    alerts = firsts(levels((0.03, 12), (0.25, 6)), 150, gap_ms=30 * DAY_MS)
+    assert sum(alert[:2] == (360 * DAY_MS, 1) for alert in alerts) >= 95
+
+
+def test_one_season_with_no_history_alerts_up_early_in_its_rise():
+    thetas = 0.015 + 0.25 * np.exp(-(((np.arange(32) - 17) / 6) ** 2))
+    alerts = firsts(thetas, 4000, gap_ms=WEEK_MS)
+    assert sum(alert.direction > 0 and alert.time_ms <= 9 * WEEK_MS for alert in alerts) >= 95
+
+
+@pytest.mark.parametrize("theta", [0.002, 0.05, 0.3])
+def test_an_outages_alert_covers_the_outage_alone(theta):
+    alerts = firsts(levels((theta, 20_000), (1, 500)), 1, runs=40)
+    assert (
+        sum(abs(a.onset_ms - 2_000_000) <= 5000 and a.after_n1 >= a.after_n0 for a in alerts) >= 38
     )
-    assert stream.dispersion == approx(phi, rel=0.25)
-    assert noise.window_dispersion(stream.state, stream.parameters) == approx(phi, rel=0.25)
+
+
+def test_a_new_stream_seldom_takes_its_first_clumps_for_a_shift():
+    streams, sizes = [Stream(seed=seed) for seed in range(100)], np.full(5000, 100)
+    ones = [overdispersed(stream.rng, 0.001, sizes, 50) for stream in streams]
+    times_ms = np.arange(5000) * 100
+    assert sum(len(s.feed(times_ms, o, 100)) for s, o in zip(streams, ones, strict=True)) <= 10
+
+
+def test_wild_sizes_gaps_and_outcomes_leave_the_state_finite():
+    for seed in range(30):
+        stream = Stream(seed=seed)
+        rng, steps = stream.rng, 3000
+        times_ms = np.cumsum(10 ** rng.uniform(0, rng.uniform(3, 10), steps)) - 10**9
+        sizes = (10 ** rng.uniform(0, rng.uniform(0, 12), steps)).astype(np.int64)
+        thetas = rng.choice([0, 1e-6, 0.1, 0.9, 1], steps // 100).repeat(100)
+        alerts = stream.feed(times_ms, rng.binomial(sizes, thetas), sizes)
+        assert np.isfinite(stream.state[: slots.TAIL]).all()
+        assert np.isfinite(stream.state[slots.TAIL :].view(np.float32)).all()
+        assert all(0 <= alert.expected <= 1 for alert in alerts)
 
 
 def test_a_jump_at_a_streams_second_step_does_not_weaken_its_own_evidence():
     stream = Stream()
     stream.feed([0, 100], [0, 50], 100)
-    assert noise.window_dispersion(stream.state, stream.parameters) == 1
+    assert stream.dispersion == 1
 
 
 def test_a_real_shift_is_not_taken_for_dispersion():

@@ -13,8 +13,8 @@ from worker.engine.stream_table import Column
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.jit import kernel
-from worker.model.shift import detector, format1, noise
-from worker.model.shift.settings import parameters
+from worker.model.shift import detector, noise
+from worker.model.shift.parameters import parameters
 from worker.model.shift.slots import STATE_SIZE
 
 COLUMN = "shift_detector"
@@ -83,11 +83,6 @@ class ShiftDetector:
         """An earlier release has published this shift, which the steps that `state` has since
         taken did not raise. Take it as known, so that it is not raised again."""
         detector.restart(state)
-
-
-def from_format_1(states: Floats, season_ms: int, totals_rows: Ints) -> Floats:
-    """Today's rows for those of format 1, whose width depended on `season_ms`."""
-    return format1.convert(states)
 
 
 @kernel()

@@ -12,20 +12,16 @@ from math import inf
 
 from worker.kernels.arrays import Floats, Ints
 from worker.kernels.jit import kernel
-from worker.model.shift import (
-    evidence,
-    forecast,
-    habits,
-    noise,
-    onset,
-    overdispersion,
-    scales,
-    season,
-    swings,
-    verdict,
-)
+from worker.model.shift import evidence, forecast, noise, onset, verdict
 from worker.model.shift.arithmetic import exp, log
-from worker.model.shift.settings import FIXED_DISPERSION, MINUTE_MS, STAKE_PER_MS, WINDOW_MS
+from worker.model.shift.parameters import (
+    FIXED_DISPERSION,
+    LEAST_STRICTNESS,
+    MINUTE_MS,
+    MINUTE_STRICTNESS,
+    STAKE_PER_MS,
+    WINDOW_MS,
+)
 from worker.model.shift.slots import (
     ANCHOR_ONES,
     ANCHOR_SIZE,
@@ -51,6 +47,7 @@ from worker.model.shift.slots import (
     WINDOW_DISPERSION,
     tail_of,
 )
+from worker.model.shift.usual import habits, overdispersion, scales, season, swings
 
 # What an alert fills in: the onset's time; n1 and n0 from the last alert up to the onset; n1 and n0
 # from the onset through this step; and the θ that was expected of those, times THETA_SCALE.
@@ -60,8 +57,8 @@ THETA_SCALE = 2**52
 _PACE_MEMORY_BLOCKS = 16
 # After an alert, or this much evidence, what θ does for this long may be an incident.
 _SUSPICIOUS, _SETTLING_MINUTES = 0.003, 720
-# Evidence from format 1 is followed for at most this long, and while it is at least this much.
-_INHERITANCE_MINUTES, _GATHERING = 1440, 1e-4
+# Evidence from format 1 is followed for at most this long. Its age is counted in whole minutes.
+_INHERITANCE_MINUTES, _INHERITANCE_SLACK = 1440, 3
 # A budget of one in e to this many steps needs next to no caution about a φ that is poorly known.
 _CARELESS_STRICTNESS, _LEAST_CAUTION = 6.5, 0.4
 
@@ -153,15 +150,15 @@ def _next_block(state: Floats, parameters: Floats, minute: int) -> None:
         state[BLOCKS] += 1
         state[PACE] += (log(minutes) - state[PACE]) / min(state[BLOCKS], _PACE_MEMORY_BLOCKS)
         _learn_level(state, parameters, minutes)
-        _learn_swings(state, last_minute, minute)
+        if _learn_swings(state, last_minute, minute):
+            state[WINDOW_DISPERSION] = noise.over_span(state, parameters[WINDOW_MS])
         _learn_cycles(state, parameters, last_minute, minute)
         state[BLOCK_ONES] = state[BLOCK_SIZE] = 0
         state[BURSTS] = swings.bursts(tail_of(state))
-        state[WINDOW_DISPERSION] = noise.of_scales(state, parameters[WINDOW_MS])
     forecast.advance(
         state, minutes, _usual_dispersion(state, parameters), _is_swinging(state, parameters)
     )
-    strictness = -log(evidence.stake_for(parameters, exp(state[PACE]) * MINUTE_MS))
+    strictness = max(parameters[MINUTE_STRICTNESS] - state[PACE], parameters[LEAST_STRICTNESS])
     state[CAUTION] = max(strictness - _CARELESS_STRICTNESS, _LEAST_CAUTION)
     # Steps with no real times are all one block.
     state[BLOCK_LAST_MS] = (minute + 1) * MINUTE_MS - 1 if parameters[STAKE_PER_MS] else inf
@@ -171,7 +168,9 @@ def _next_block(state: Floats, parameters: Floats, minute: int) -> None:
 def _learn_level(state: Floats, parameters: Floats, minutes: float) -> None:
     if state[INHERITED]:
         state[INHERITED] += minutes
-        if state[INHERITED] > _INHERITANCE_MINUTES or evidence.summed(state) < _GATHERING:
+        # The first anchor lasts as long as any evidence does.
+        anchor_minutes = (state[LAST_TIME_MS] - state[ANCHOR_TIME_MS]) / MINUTE_MS
+        if state[INHERITED] > min(anchor_minutes + _INHERITANCE_SLACK, _INHERITANCE_MINUTES):
             state[INHERITED] = 0
             forecast.forget(state)
     if forecast.has_level(state):
@@ -183,7 +182,7 @@ def _learn_level(state: Floats, parameters: Floats, minutes: float) -> None:
 
 
 @kernel()
-def _learn_swings(state: Floats, minute: int, next_minute: int) -> None:
+def _learn_swings(state: Floats, minute: int, next_minute: int) -> bool:
     state[UNSETTLED_MINUTES] = max(state[UNSETTLED_MINUTES] - (next_minute - minute), 0.0)
     if _block_alerted(state) or evidence.for_large_shifts(state) > _SUSPICIOUS:
         state[UNSETTLED_MINUTES] = _SETTLING_MINUTES
@@ -197,7 +196,7 @@ def _learn_swings(state: Floats, minute: int, next_minute: int) -> None:
         else:
             ones /= state[FACTOR]
     phi = overdispersion.estimate(state)
-    swings.learn(state, ones, zeros, phi, minute, next_minute, state[UNSETTLED_MINUTES] > 0)
+    return swings.learn(state, ones, zeros, phi, minute, next_minute, state[UNSETTLED_MINUTES] > 0)
 
 
 @kernel()

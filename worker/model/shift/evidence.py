@@ -24,8 +24,7 @@ from math import sqrt
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
 from worker.kernels.simd import if_greater, load, store, total
-from worker.model.shift.ratios import likelihood_ratio
-from worker.model.shift.settings import (
+from worker.model.shift.parameters import (
     DIRECTIONS,
     FIXED_DISPERSION,
     GREATEST_STAKE,
@@ -36,6 +35,7 @@ from worker.model.shift.settings import (
     STAKE_PER_MS,
     STAKE_SHARES,
 )
+from worker.model.shift.ratios import likelihood_ratio
 from worker.model.shift.slots import ABSORBED, BURSTS, EVIDENCE, RECENT_SIZE, SHIFTS
 
 _GREATEST_OVERSHOOT = 3.0

@@ -18,9 +18,8 @@ West, Harrison and Migon (1985), Journal of the American Statistical Association
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
 from worker.kernels.simd import load, store, total
-from worker.model.shift import swings
 from worker.model.shift.arithmetic import exp, log
-from worker.model.shift.settings import MINUTE_MS
+from worker.model.shift.parameters import MINUTE_MS
 from worker.model.shift.slots import (
     BLOCK_ONES,
     BLOCK_SIZE,
@@ -37,6 +36,7 @@ from worker.model.shift.slots import (
     SIZE,
     SWINGS,
 )
+from worker.model.shift.usual import swings
 
 # Rounding must not take the variance to 0, even after 2^53 observations.
 _LEAST_VARIANCE = 1e-15

@@ -9,8 +9,7 @@ import numpy as np
 
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.jit import kernel
-from worker.model.shift import overdispersion, scales, season, swings
-from worker.model.shift.settings import FIXED_DISPERSION, MINUTE_MS, STAKE_PER_MS
+from worker.model.shift.parameters import FIXED_DISPERSION, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
     HOURS,
     LAST_STEP,
@@ -23,6 +22,7 @@ from worker.model.shift.slots import (
     WINDOW_DISPERSION,
     tail_of,
 )
+from worker.model.shift.usual import overdispersion, scales, season, swings
 
 # The shortest span that each scale applies to. Bursts of seconds are seen only by the minute.
 SPANS_MS = np.array([10_000, *scales.BLOCK_MINUTES[1:SCALES] * MINUTE_MS])
@@ -39,7 +39,7 @@ def describe(
         state = states[streams[row]]
         dispersions[row, 0] = overdispersion.for_intervals(state)
         for scale in range(SCALES):
-            dispersions[row, scale + 1] = max(dispersions[row, scale], _at_scale(state, scale))
+            dispersions[row, scale + 1] = _at_scale(state, scale, dispersions[row, scale])
         if parameters[FIXED_DISPERSION]:
             for column in range(SCALES + 1):
                 dispersions[row, column] = parameters[FIXED_DISPERSION]
@@ -47,11 +47,11 @@ def describe(
 
 
 @kernel()
-def of_scales(state: Floats, span_ms: float) -> float:
-    dispersion = 1.0
+def over_span(state: Floats, span_ms: float) -> float:
+    dispersion = overdispersion.for_intervals(state)
     for scale in range(SCALES):
         if SPANS_MS[scale] <= span_ms:
-            dispersion = max(dispersion, _at_scale(state, scale))
+            dispersion = _at_scale(state, scale, dispersion)
     return dispersion
 
 
@@ -64,14 +64,18 @@ def window_dispersion(state: Floats, parameters: Floats) -> float:
 
 
 @kernel(inline="always")
-def _at_scale(state: Floats, scale: int) -> float:
-    dispersion = scales.for_intervals(tail_of(state), scale)
+def _at_scale(state: Floats, scale: int, shorter: float) -> float:
+    """`shorter` is the dispersion over shorter spans."""
+    tail = tail_of(state)
+    if scale > 1:
+        return scales.for_intervals(tail, scale, shorter)
+    dispersion = scales.for_intervals(tail, scale, 1.0)
     if scale == 1:
         # The minutes prove bursts soonest, but show only part of them.
-        by_minutes = scales.for_intervals(tail_of(state), 0)
-        bursts = max(by_minutes - max(state[TRIPLE_CHI_SQUARE], 1.0), 0.0)
-        dispersion = max(dispersion, by_minutes + bursts * (1 / swings.BURSTS_SEEN_BY_MINUTES - 1))
-    return dispersion
+        minutes = scales.for_intervals(tail, 0, 1.0)
+        bursts = max(minutes - max(state[TRIPLE_CHI_SQUARE], 1.0), 0.0)
+        dispersion = max(dispersion, minutes + bursts * (1 / swings.BURSTS_SEEN_BY_MINUTES - 1))
+    return max(dispersion, shorter)
 
 
 @kernel(inline="always")

@@ -12,7 +12,7 @@ from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
 from worker.kernels.simd import Lanes, if_greater, load, store
 from worker.model.shift.arithmetic import log
-from worker.model.shift.settings import MARGINS
+from worker.model.shift.parameters import MARGINS
 from worker.model.shift.slots import (
     ANCHOR_EXPOSURE,
     ANCHOR_ONES,
@@ -27,6 +27,7 @@ from worker.model.shift.slots import (
 
 # As a share of the commoner outcome.
 _OUTAGE_MARGIN = 0.55
+_LEAST_MOVE = 1e-3
 
 
 @kernel(inline="always")
@@ -64,8 +65,10 @@ def expected(state: Floats, anchor: int) -> float:
     """θ since the anchor had nothing shifted: that before it, moved as the cycles have moved."""
     size, exposure = state[ANCHOR_SIZE + anchor], state[ANCHOR_EXPOSURE + anchor]
     moved = (state[EXPOSURE] - exposure) / (state[SIZE] - size) * size / exposure
+    # Rounding can lose a small step's exposure beside a huge baseline's.
+    moved = max(moved, _LEAST_MOVE)
     ones: float = state[ANCHOR_ONES + anchor]
-    return float(ones * moved / (ones * moved + size - ones))
+    return float(ones * moved / (ones * moved + (size - ones)))
 
 
 @kernel()

@@ -10,9 +10,9 @@ from math import sqrt
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.model.shift import onset, season, swings
+from worker.model.shift import onset
 from worker.model.shift.arithmetic import exp, log
-from worker.model.shift.settings import MIN_SHIFT, MINUTE_MS, STAKE_PER_MS
+from worker.model.shift.parameters import MIN_SHIFT, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
     ANCHOR_SIZE,
     ANCHOR_TIME_MS,
@@ -22,6 +22,7 @@ from worker.model.shift.slots import (
     SIZE,
     tail_of,
 )
+from worker.model.shift.usual import season, swings
 
 NO_ALERT = -1
 # In a stream that tells little, stakes alone add up to 1. Before and after must differ by at least

@@ -15,7 +15,6 @@ from math import sqrt
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.model.shift import contrasts
 from worker.model.shift.slots import (
     CAUTION,
     LAST_STEP,
@@ -27,6 +26,7 @@ from worker.model.shift.slots import (
     TRIPLE_WEIGHT,
     TRIPLES,
 )
+from worker.model.shift.usual import contrasts
 
 WARM_UP_TRIPLES = 3
 MEMORY_TRIPLES = 4000.0
@@ -109,8 +109,9 @@ def compare(state: Floats, ones: float, size: float, allowed: float) -> None:
     larger, higher = mean_size - state[TRIPLE_SIZE], chi_square - state[TRIPLE_CHI_SQUARE]
     state[TRIPLE_SIZE] += gain * larger
     state[TRIPLE_CHI_SQUARE] += gain * higher
-    state[TRIPLE_SIZE_VARIANCE] = (1 - gain) * (state[TRIPLE_SIZE_VARIANCE] + gain * larger * larger)
-    state[TRIPLE_COVARIANCE] = (1 - gain) * (state[TRIPLE_COVARIANCE] + gain * larger * higher)
+    kept = 1 - gain
+    state[TRIPLE_SIZE_VARIANCE] = kept * (state[TRIPLE_SIZE_VARIANCE] + gain * larger * larger)
+    state[TRIPLE_COVARIANCE] = kept * (state[TRIPLE_COVARIANCE] + gain * larger * higher)
 
 
 @kernel()

@@ -7,7 +7,6 @@ days, at the same time, the same way and about as large, is a habit and raises n
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.model.shift.season import DAY_MINUTES
 from worker.model.shift.slots import (
     HABIT_CHANGE,
     HABIT_DAY,
@@ -18,6 +17,7 @@ from worker.model.shift.slots import (
     TAIL_END,
     tail_of,
 )
+from worker.model.shift.usual.season import DAY_MINUTES
 
 _SIGHTINGS = 3
 _TOLERANCE_MINUTES = 15

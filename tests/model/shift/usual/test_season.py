@@ -53,3 +53,37 @@ def test_cycles_are_learnt_while_ignored_and_times_may_precede_1970():
     using.state = ignoring.state
     assert not using.feed(times_ms[14_400:14_760], ones[14_400:14_760], 1000)
     assert using.state[slots.FACTOR] == pytest.approx(1.2, abs=0.03)
+
+
+def test_the_same_cycle_alerts_every_day_when_it_is_ignored_and_nothing_is_learnt():
+    alerts = Stream(season="none", dispersion=1).simulate(CYCLE, 1000, MINUTE_MS)
+    assert len(alerts) > 30
+
+
+def test_an_alert_gives_the_theta_that_was_expected_for_its_hour():
+    [up, _] = alerts_after(1, CYCLE * np.where(abs(DAYS - 20.27) < 0.02, 2, 1))
+    assert up.expected == pytest.approx(0.06, rel=0.03)
+    assert up.before_n1 / (up.before_n1 + up.before_n0) == pytest.approx(0.05, rel=0.03)
+
+
+@pytest.mark.parametrize("zone_hours", [0, 5, 14])
+def test_a_weekend_in_any_time_zone_does_not_alert(zone_hours):
+    weekends = np.where((DAYS + zone_hours / 24) % 7 >= 5, 1.15, 1)
+    assert not alerts_after(0, CYCLE * weekends, 20_000)
+
+
+def test_a_cycle_that_appears_later_is_learnt_within_a_week():
+    assert not alerts_after(17, np.where(DAYS < 10, 0.05, CYCLE), 20_000)
+
+
+def test_noise_is_not_taken_for_a_cycle():
+    trusting, wary = Stream(season="1d"), Stream()
+    factors = []
+    for hour in range(240):
+        times_ms = hour * HOUR_MS + np.arange(60) * MINUTE_MS
+        ones = wary.rng.binomial(100, np.full(60, 0.05))
+        for stream in (trusting, wary):
+            stream.feed(times_ms, ones, 100)
+        factors.append([trusting.state[slots.FACTOR], wary.state[slots.FACTOR]])
+    in_full, as_proven = np.log(factors[48:]).std(axis=0)
+    assert as_proven < 0.6 * in_full

@@ -16,6 +16,8 @@ Winters (1960), Management Science 6, 324-342.
 from worker.kernels.jit import kernel
 from worker.model.shift.arithmetic import exp, log
 from worker.model.shift.slots import (
+    DAYS,
+    HOURS,
     ODD_DOWN,
     ODD_RUN,
     ODD_TWICE,
@@ -45,12 +47,12 @@ _SMOOTH, _ROUGH = TRUST_SUMS, TRUST_SUMS + 2
 
 @kernel(inline="always")
 def is_seen(cycle: Tail, period: int) -> bool:
-    return _has(cycle, SEEN, period % _length(cycle))
+    return _has(cycle, SEEN, _wrapped(cycle, period))
 
 
 @kernel(inline="always")
 def raw_value(cycle: Tail, period: int) -> float:
-    return float(cycle[PROFILE + period % _length(cycle)])
+    return float(cycle[PROFILE + _wrapped(cycle, period)])
 
 
 @kernel()
@@ -65,7 +67,7 @@ def value(cycle: Tail, period: int, in_full: bool) -> float:
 @kernel()
 def close(cycle: Tail, period: int, phi: float) -> None:
     """Learn from the open period, which is the `period`th since 1970."""
-    period %= _length(cycle)
+    period = _wrapped(cycle, period)
     ones, zeros = float(cycle[PERIOD_ONES]), float(cycle[PERIOD_ZEROS])
     if ones + zeros == 0:
         return
@@ -191,6 +193,12 @@ def _seen_count(cycle: Tail) -> int:
 @kernel(inline="always")
 def _length(cycle: Tail) -> int:
     return len(cycle) - PROFILE
+
+
+@kernel(inline="always")
+def _wrapped(cycle: Tail, period: int) -> int:
+    # Division by a constant is many times cheaper.
+    return period % HOURS if _length(cycle) == HOURS else period % DAYS
 
 
 @kernel(inline="always")

@@ -11,7 +11,6 @@ days is learnt as usual, and weekly totals have no time scales at all.
 import numpy as np
 
 from worker.kernels.jit import kernel
-from worker.model.shift import contrasts
 from worker.model.shift.slots import (
     SCALE_CHI_SQUARE,
     SCALE_COUNT,
@@ -23,6 +22,7 @@ from worker.model.shift.slots import (
     SCALES,
     Tail,
 )
+from worker.model.shift.usual import contrasts
 
 # Each scale's block, and last the block that the longest nest in.
 BLOCK_MINUTES = np.array([1, 5, 20, 60, 240, 1440])
@@ -41,11 +41,12 @@ def freedom(tail: Tail, scale: int) -> float:
 
 
 @kernel(inline="always")
-def for_intervals(tail: Tail, scale: int) -> float:
+def for_intervals(tail: Tail, scale: int, known: float) -> float:
+    """The scale's dispersion where it is proved to be more than `known`, and otherwise that."""
     # Independent rare outcomes vary less from contrast to contrast than their weight suggests.
     count = float(tail[scale * SCALE_SLOTS + SCALE_COUNT])
     degrees = min(_FREEDOM * count, 8 * freedom(tail, scale))
-    return contrasts.proven(chi_square(tail, scale), degrees, _PROOF[scale])
+    return known * contrasts.proven(chi_square(tail, scale) / known, degrees, _PROOF[scale])
 
 
 @kernel(inline="always")
@@ -64,26 +65,38 @@ def ends(scale: int, minute: int, next_minute: int) -> bool:
     return bool(minute // BLOCK_MINUTES[scale + 1] != next_minute // BLOCK_MINUTES[scale + 1])
 
 
+@kernel(inline="always")
+def add(tail: Tail, scale: int, ones: float, zeros: float) -> None:
+    tail[scale * SCALE_SLOTS + SCALE_ONES] += ones
+    tail[scale * SCALE_SLOTS + SCALE_ZEROS] += zeros
+
+
+@kernel(inline="always")
+def would_contrast(tail: Tail, scale: int, ones: float, zeros: float) -> bool:
+    """Whether no margin of this block's 2×2 table is empty."""
+    at = scale * SCALE_SLOTS
+    earlier_ones, earlier_zeros = float(tail[at + SCALE_ONES]), float(tail[at + SCALE_ZEROS])
+    sizes = (ones + zeros) * (earlier_ones + earlier_zeros)
+    outcomes = (ones + earlier_ones) * (zeros + earlier_zeros)
+    return sizes * outcomes > 0 and ones + zeros + earlier_ones + earlier_zeros > 1
+
+
 @kernel()
-def add(tail: Tail, scale: int, ones: float, zeros: float, phi: float, most: float) -> None:
-    """Take a block. `most` is the largest χ² to believe of it."""
+def contrast(tail: Tail, scale: int, ones: float, zeros: float, phi: float, most: float) -> None:
+    """Compare a block with those before it. `most` is the largest χ² to believe."""
     at = scale * SCALE_SLOTS
     earlier_ones, earlier_zeros = float(tail[at + SCALE_ONES]), float(tail[at + SCALE_ZEROS])
     all_ones, all_zeros = earlier_ones + ones, earlier_zeros + zeros
-    tail[at + SCALE_ONES], tail[at + SCALE_ZEROS] = all_ones, all_zeros
     size, earlier_size, all_size = ones + zeros, earlier_ones + earlier_zeros, all_ones + all_zeros
-    if size * earlier_size * all_ones * all_zeros == 0 or all_size <= 1:
-        return
     variance = all_ones * all_zeros / (all_size * (all_size - 1))
     difference = ones / size - earlier_ones / earlier_size
     harmonic_size = size * earlier_size / all_size
     weight = contrasts.weight_of(4 * harmonic_size * variance, phi)
-    contrast = difference * difference * harmonic_size / variance
-    contrast = min(contrast, most / weight)
+    seen = min(difference * difference * harmonic_size / variance, most / weight)
     tail[at + SCALE_COUNT] = min(tail[at + SCALE_COUNT] + 1, _MEMORY[scale])
     tail[at + SCALE_WEIGHT] = min(tail[at + SCALE_WEIGHT] + weight, _MEMORY[scale])
     gain = contrasts.gain(weight, float(tail[at + SCALE_WEIGHT]))
-    tail[at + SCALE_CHI_SQUARE] += gain * (contrast - tail[at + SCALE_CHI_SQUARE])
+    tail[at + SCALE_CHI_SQUARE] += gain * (seen - tail[at + SCALE_CHI_SQUARE])
     tail[at + SCALE_INFORMATION] += gain * (size * variance - tail[at + SCALE_INFORMATION])
 
 

@@ -19,8 +19,8 @@ import numpy as np
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.model.shift import contrasts, scales
-from worker.model.shift.slots import FITTED, PACE, PARTS, SCALES, SWINGS, Tail, tail_of
+from worker.model.shift.slots import BLOCKS, FITTED, PACE, PARTS, SCALES, SWINGS, Tail, tail_of
+from worker.model.shift.usual import contrasts, scales
 
 MEMORY_MINUTES = np.array([8.0, 48.0, 300.0])
 _BURST_MINUTES = 0.25
@@ -34,6 +34,10 @@ _CAUTION = 8.0
 # Steps further apart than this cannot show a swing: it is part of their own dispersion.
 _SLOWEST_PACE = np.log(MEMORY_MINUTES).round(6)
 _SWEEPS = 3
+# Less than this is taken as none, which keeps single observations on the cheapest path.
+_LEAST_BURSTS = 0.04
+# The fit is made every five minutes at first, and after this many blocks at the scale of hours.
+_SETTLED_BLOCKS, _HOURLY = 720, 3
 # No contrast counts for more than this many times what was expected. What θ does during an
 # incident, or what may be one, is not to be learnt as usual.
 _CLIP, _CLIP_WHILE_UNSETTLED = 10.0, 3.0
@@ -72,7 +76,7 @@ def is_visible(state: Floats, swing: int) -> bool:
 
 @kernel(inline="always")
 def bursts(tail: Tail) -> float:
-    return float(tail[FITTED])
+    return float(tail[FITTED]) if tail[FITTED] > _LEAST_BURSTS else 0.0
 
 
 @kernel()
@@ -108,28 +112,32 @@ def change_variance(state: Floats, minutes: float) -> float:
 
 @kernel()
 def learn(
-    state: Floats,
-    ones: float,
-    zeros: float,
-    phi: float,
-    minute: int,
-    next_minute: int,
-    unsettled: bool,
-) -> None:
-    """Take a minute's counts, with the cycles divided out, and the longer blocks that it ends."""
+    state: Floats, ones: float, zeros: float, phi: float,
+    minute: int, next_minute: int, unsettled: bool,
+) -> bool:  # fmt: skip
+    """Take a minute's counts, with the cycles divided out, and the longer blocks that it ends.
+
+    Says whether any scale has learnt from them.
+    """
     tail, clip = tail_of(state), _CLIP_WHILE_UNSETTLED if unsettled else _CLIP
-    for scale in range(SCALES):
-        if ones + zeros > 0:
+    has_learnt, scale = False, 0
+    while scale < SCALES:
+        if scales.would_contrast(tail, scale, ones, zeros):
             expected = phi + bursts(tail)
             for swing in range(SWINGS):
                 spread = allowance(state, swing) * _SHAPES[1 + swing, scale]
                 expected += spread * ones * zeros / (ones + zeros)
-            scales.add(tail, scale, ones, zeros, phi + bursts(tail), clip * expected)
+            scales.contrast(tail, scale, ones, zeros, phi + bursts(tail), clip * expected)
+            has_learnt = True
+        scales.add(tail, scale, ones, zeros)
         if not scales.ends(scale, minute, next_minute):
             break
         ones, zeros = scales.take(tail, scale)
-    if scales.ends(0, minute, next_minute):
+        scale += 1
+    # `scale` is now the longest whose block has ended.
+    if has_learnt and scale >= (_HOURLY if state[BLOCKS] > _SETTLED_BLOCKS else 1):
         _fit(state, phi)
+    return has_learnt
 
 
 @kernel()

@@ -19,8 +19,10 @@ FIXED_DISPERSION = 4  # 0 where it is learnt.
 WINDOW_MS = 5
 DAILY_USE, WEEKLY_USE = 6, 7
 IGNORED, AS_PROVEN, IN_FULL = range(3)
+# −ln(stake) for steps a minute apart, and at its least.
+MINUTE_STRICTNESS, LEAST_STRICTNESS = 8, 9
 # SHIFTS slots each.
-ODDS_RATIOS = 8
+ODDS_RATIOS = 10
 DIRECTIONS = ODDS_RATIOS + SHIFTS
 STAKE_SHARES = DIRECTIONS + SHIFTS
 IS_SUDDEN = STAKE_SHARES + SHIFTS
@@ -65,6 +67,7 @@ def parameters(
     odds_ratios = [round(exp(shift), 6) for shift in np.geomspace(least, _GREATEST_SHIFT, SIDE)]
     # The least margin is under that half, so that an anchor lasts as long as any evidence does.
     margins = np.geomspace(least / 2.5, 0.8, ANCHORS - 1).round(6)
-    scalars = [*stakes, min_shift, dispersion or 0.0, window_ms, *_USES[season]]
+    strictness = -np.log([max(stakes[0] * MINUTE_MS, stakes[1]), stakes[2]]).round(6)
+    scalars = [*stakes, min_shift, dispersion or 0.0, window_ms, *_USES[season], *strictness]
     directions = np.repeat([1, -1], SIDE)
     return np.hstack([scalars, odds_ratios * 2, directions, _SHARES, _IS_SUDDEN, margins, 0.0])

@@ -9,8 +9,7 @@ from math import log
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.model.shift import profile
-from worker.model.shift.settings import DAILY_USE, IGNORED, IN_FULL, WEEKLY_USE
+from worker.model.shift.parameters import DAILY_USE, IGNORED, IN_FULL, WEEKLY_USE
 from worker.model.shift.slots import (
     DAILY,
     DAYS,
@@ -25,6 +24,7 @@ from worker.model.shift.slots import (
     Tail,
     tail_of,
 )
+from worker.model.shift.usual import profile
 
 HOUR_MINUTES, DAY_MINUTES = 60, 1440
 # Steps further apart than this cannot show the cycle.
