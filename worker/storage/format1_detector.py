@@ -19,8 +19,6 @@ _LEVEL_ONES, _LEVEL_ZEROS, _CYCLE_ONES, _ANCHOR_CYCLE_ONES = 33, 34, 35, 36
 _STAGE, _FIRST_HOUR, _OPEN_HOUR, _PROFILE = 42, 43, 44, 48
 _LEARNT = 2
 _PRIOR_COUNT = 10.0
-# This much evidence is more than chance usually leaves.
-_GATHERING = 1e-4
 
 
 def convert(old: Floats) -> Floats:
@@ -36,8 +34,7 @@ def convert(old: Floats) -> Floats:
     new[:, slots.TRIPLE_SIZE] = old[:, _TYPICAL_SIZE]
     # An empty block that has just ended, so that the next step works out the forecast.
     new[:, slots.BLOCK_LAST_MS] = old[:, _LAST_TIME_MS] // MINUTE_MS * MINUTE_MS - 1
-    new[:, slots.FACTOR] = 1
-    new[:, slots.INHERITED] = old[:, _EVIDENCE:_ANCHOR_TIME_MS].sum(axis=1) >= _GATHERING
+    new[:, slots.FACTOR] = new[:, slots.INHERITED] = 1
     if old.shape[1] > _PLAIN_END:
         for row in np.flatnonzero(old[:, _STAGE] == _LEARNT):
             _convert_exposure(old[row], new[row])
