@@ -9,7 +9,7 @@ from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
 STRIDE_MS = 10 * MINUTE_MS
 
 
-def deliver(topic, days, theta_at, median_delays_ms, per_hour=600, seed=1):
+def deliver(topic, days, theta_at, median_delays_ms, per_hour=600, seed=2):
     """Commits each ten minutes' arrivals. The delays are those of zeros and of ones."""
     random = np.random.default_rng(seed)
     times_ms = START_MS + random.integers(0, days * DAY_MS, days * 24 * per_hour)
