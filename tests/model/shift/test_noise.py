@@ -59,3 +59,9 @@ def test_a_stream_is_learning_until_it_has_seen_enough(gap_ms, size, learning_st
     young.simulate(np.full(learning_steps, 0.1), size, gap_ms)
     older.simulate(np.full(learnt_steps, 0.1), size, gap_ms)
     assert (young.is_learning, older.is_learning) == (True, False)
+
+
+def test_an_alert_does_not_make_a_stream_young_again():
+    stream = Stream()
+    assert stream.simulate(levels((0.02, 12), (0.3, 1)), 200, WEEK_MS)
+    assert not stream.is_learning

@@ -2,7 +2,8 @@
 
 Each step is weighed against the forecast (`evidence`, `forecast`). When a minute ends, its counts
 teach the cycles (`season`) and the swings (`swings`), and the forecast is renewed. When the
-evidence suffices, `verdict` decides whether the change is worth an alert.
+evidence suffices, `verdict` decides whether the change is worth an alert, and `habits`
+whether the stream makes it every day.
 
 A stream's state is one row, whose slots `slots` names. Results depend on nothing but the sequence
 of steps.
@@ -33,6 +34,7 @@ from worker.model.shift.slots import (
     BLOCKS,
     BURSTS,
     CAUTION,
+    EARLIER_SIZE,
     EXPOSURE,
     FACTOR,
     INHERITED,
@@ -67,7 +69,7 @@ _CARELESS_STRICTNESS, _LEAST_CAUTION = 6.5, 0.4
 def step(state: Floats, parameters: Floats, time_ms: int, n1: int, n0: int, found: Ints) -> int:
     """Take one step of at least one observation. Returns 0, or 1 (up) or −1 (down) for an alert.
 
-    An alert fills `found`, and the next step begins a new baseline.
+    An alert fills `found`. After it, or after a habit, the next step begins a new baseline.
     """
     ones, size = float(n1), float(n1 + n0)
     gap_ms = time_ms - state[LAST_TIME_MS]
@@ -110,6 +112,7 @@ def absorb(state: Floats, n1: int, n0: int) -> None:
 @kernel()
 def restart(state: Floats) -> None:
     """Forget the baseline and the evidence, and keep what is usual for the stream."""
+    state[EARLIER_SIZE] += state[SIZE]
     for slot in range(ONES, BASELINE_END):
         state[slot] = 0
     state[INHERITED] = 0
@@ -155,9 +158,8 @@ def _next_block(state: Floats, parameters: Floats, minute: int) -> None:
         _learn_cycles(state, parameters, last_minute, minute)
         state[BLOCK_ONES] = state[BLOCK_SIZE] = 0
         state[BURSTS] = swings.bursts(tail_of(state))
-    forecast.advance(
-        state, minutes, _usual_dispersion(state, parameters), _is_swinging(state, parameters)
-    )
+    phi = _usual_dispersion(state, parameters)
+    forecast.advance(state, minutes, phi, _is_swinging(state, parameters))
     strictness = max(parameters[MINUTE_STRICTNESS] - state[PACE], parameters[LEAST_STRICTNESS])
     state[CAUTION] = max(strictness - _CARELESS_STRICTNESS, _LEAST_CAUTION)
     # Steps with no real times are all one block.
@@ -216,6 +218,7 @@ def _learn_cycles(state: Floats, parameters: Floats, minute: int, next_minute: i
 
 @kernel(inline="always")
 def _block_alerted(state: Floats) -> bool:
+    """If so, the block began before the baseline did."""
     return bool(state[BLOCK_SIZE] > state[SIZE])
 
 
@@ -226,6 +229,7 @@ def _usual_dispersion(state: Floats, parameters: Floats) -> float:
 
 @kernel(inline="always")
 def _is_swinging(state: Floats, parameters: Floats) -> bool:
+    """Whether the forecast allows for swings."""
     return bool(
         parameters[STAKE_PER_MS] > 0 and not (parameters[FIXED_DISPERSION] or state[INHERITED])
     )

@@ -5,9 +5,10 @@ At each step, for each shift of the odds,
     evidence ← (evidence + its share of the stake) × the step's likelihood ratio
 
 and a sum of 1 alerts. The ratio is for the shift against the forecast. While the forecast is right
-a ratio has mean 1, so false alerts number at most the sum of the stakes. A step's stake is the
-time since the step before as a share of the budget, which keeps the budget in event time through
-bursts, nights and gaps with no rate to estimate.
+a ratio has mean 1, so false alerts number at most the sum of the stakes. A step's stake is the time
+since the step before as a share of the budget, which keeps the budget in event time through busy
+spells, nights and gaps with no rate to estimate. That bound is loose where evidence comes in
+bursts, so there the stakes are raised, by up to three times.
 
 Where θ swings, the forecast follows part of a real shift, and later steps show only the rest. So
 each statistic tracks how much of its shift would have been absorbed by now, and looks for what is

@@ -11,6 +11,7 @@ from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.jit import kernel
 from worker.model.shift.parameters import FIXED_DISPERSION, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
+    EARLIER_SIZE,
     HOURS,
     LAST_STEP,
     PERIODS,
@@ -27,7 +28,8 @@ from worker.model.shift.usual import overdispersion, scales, season, swings
 # The shortest span that each scale applies to. Bursts of seconds are seen only by the minute.
 SPANS_MS = np.array([10_000, *scales.BLOCK_MINUTES[1:SCALES] * MINUTE_MS])
 _LEAST_OBSERVATIONS = 100
-_LEAST_TRIPLES = 8
+# A stream of totals must know their dispersion. A smaller step is single records that coincide.
+_LEAST_TRIPLES, _LEAST_TOTAL = 8, 10
 
 
 @kernel()
@@ -80,11 +82,11 @@ def _at_scale(state: Floats, scale: int, shorter: float) -> float:
 
 @kernel(inline="always")
 def _is_learning(state: Floats, parameters: Floats) -> bool:
-    if state[SIZE] < _LEAST_OBSERVATIONS:
+    if state[SIZE] + state[EARLIER_SIZE] < _LEAST_OBSERVATIONS:
         return True
     if parameters[FIXED_DISPERSION]:
         return False
-    if 0 < state[TRIPLES] < _LEAST_TRIPLES or (state[TRIPLES] == 0 and state[LAST_STEP + 1] > 10):
+    if state[TRIPLES] < _LEAST_TRIPLES and state[LAST_STEP + 1] >= _LEAST_TOTAL:
         return True
     has_swings = parameters[STAKE_PER_MS] > 0 and swings.is_visible(state, SWINGS - 1)
     return bool(has_swings and season.daily(state)[PERIODS] < HOURS)

@@ -26,7 +26,7 @@ FACTOR = 4  # What the cycles multiply the odds by.
 BURSTS = 5  # What bursts that outlast a step add to φ.
 DRIFT_PER_MS = 6  # How fast the forecast's variance grows with no data.
 CAUTION = 7  # How much a φ that is poorly known is raised; more for a stricter budget.
-WINDOW_DISPERSION = 8  # What the time scales show over the first window; 0 for not yet.
+WINDOW_DISPERSION = 8  # Over the first window, when a scale last learnt; 0 before that.
 
 # From here to BASELINE_END is zeroed at each alert.
 ONES = 9  # Since the last alert.
@@ -34,12 +34,9 @@ SIZE = 10
 EXPOSURE = 11  # The sum of FACTOR over those observations.
 RECENT_ONES = 12  # The forecast of θ, as counts that would tell as much.
 RECENT_SIZE = 13
-EVIDENCE = (
-    14  # SHIFTS slots, the upward ones first, each side smallest first. Alerts at a sum of 1.
-)
-ABSORBED = (
-    EVIDENCE + SHIFTS
-)  # SHIFTS slots: the share of each that the forecast would have followed.
+# SHIFTS slots each, the upward ones first, each side smallest first.
+EVIDENCE = 14  # Alerts at a sum of 1.
+ABSORBED = EVIDENCE + SHIFTS  # The share of the shift that the forecast would have followed.
 # ANCHORS slots each. An anchor is a candidate onset: a step's time, and the sums before it.
 ANCHOR_TIME_MS = ABSORBED + SHIFTS
 ANCHOR_ONES = ANCHOR_TIME_MS + ANCHORS
@@ -64,8 +61,9 @@ TRIPLE_COVARIANCE = LAST_STEP + 9  # Of size and χ².
 BLOCKS = LAST_STEP + 10  # How many have closed.
 PACE = LAST_STEP + 11  # The mean of ln(minutes from one block to the next).
 INHERITED = LAST_STEP + 12  # Minutes for which format 1's evidence has been followed, or 0.
-UNSETTLED_MINUTES = LAST_STEP + 13  # How much longer to be wary of learning from it.
-TAIL = LAST_STEP + 14
+UNSETTLED_MINUTES = LAST_STEP + 13  # How much longer to be wary of learning swings.
+EARLIER_SIZE = LAST_STEP + 14  # The observations of earlier baselines.
+TAIL = LAST_STEP + 15
 
 # The tail. For each time scale: the blocks so far in the open longer one, with the cycles divided
 # out; then the contrasts' number and weight, their mean χ², and their blocks' mean n θ (1 − θ).

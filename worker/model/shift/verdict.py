@@ -28,7 +28,8 @@ NO_ALERT = -1
 # In a stream that tells little, stakes alone add up to 1. Before and after must differ by at least
 # this log-likelihood ratio, so that a single one is no shift.
 _LEAST_SCORE = 4.0
-_CLEARLY_STANDARD_ERRORS = 2.5
+# How clearly a change must pass the ordinary. There are fewer chances for one of a day or more.
+_BRIEF_STANDARD_ERRORS, _LASTING_STANDARD_ERRORS = 3.0, 2.0
 # How far a change's own log-likelihood ratio may fall short of what the budget asks of its span.
 _SHORTFALL = 1.5
 
@@ -47,7 +48,9 @@ def anchor_to_report(
         score = binomial_score / (phi + (_swing_dispersion(state, anchor) if swinging else 0.0))
         ordinary = _ordinary_change(state, parameters, anchor, direction, swinging)
         over_ordinary = (1 - ordinary / change) * sqrt(2 * score)
-        is_unusual = ordinary == 0 or over_ordinary > _CLEARLY_STANDARD_ERRORS
+        is_brief = span_ms < season.DAY_MINUTES * MINUTE_MS
+        clearly = _BRIEF_STANDARD_ERRORS if is_brief else _LASTING_STANDARD_ERRORS
+        is_unusual = ordinary == 0 or over_ordinary > clearly
         if swinging:
             # Evidence that an ordinary change has left standing must not carry a chance one.
             is_unusual &= score > -log(max(stake, span_ms * parameters[STAKE_PER_MS])) - _SHORTFALL
