@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.shards.driving import START_MS, Topic
+from tests.shards.driving import START_MS, Topic, steps
 from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.watch_settings import Window
 
 STRIDE_MS = 10 * MINUTE_MS
 
@@ -45,3 +46,14 @@ def test_a_backfill_does_not_alert_as_a_change_now(age_ms):
         topic.commit([("all", topic.now_ms - age_ms + 1000 * part, 2000, 2000)])
     topic.pause()
     assert topic.alerts == [] and topic.of("late")[0] >= 40_000
+
+
+def test_records_from_an_outage_that_come_just_after_it_do_not_alert_again():
+    topic = Topic(now_ms=START_MS + 900_000, above=0.3, windows=(Window("5m", 5 * MINUTE_MS),))
+    topic.commit(steps(START_MS, [0.05] * 300 + [0.6] * 500 + [0.05] * 60, every_ms=1000))
+    assert [each.state for each in topic.alerts if hasattr(each, "state")] == ["firing", "resolved"]
+    topic.alerts.clear()
+    topic.commit(steps(START_MS + 700_000, [0.6] * 90, every_ms=1000))
+    topic.commit(steps(START_MS + 860_000, [0.05] * 10, every_ms=1000))
+    topic.pause()
+    assert topic.alerts == [] and sum(topic.of("late")) == 9000

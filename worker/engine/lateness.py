@@ -44,10 +44,11 @@ class Lateness:
         ordinary = np.flatnonzero(is_recent & (self.bands[:, _SPELLS] >= _SPELLS_TO_BE_ORDINARY))
         return _PRESENT_MS << int(ordinary[-1]) + 1 if len(ordinary) else 0
 
-    def are_ordinary(self, rows: Rows, late_by_ms: Ints, now_ms: int) -> Bools:
-        """Learns from these late rows, too."""
-        ordinary = (late_by_ms < _PRESENT_MS) | (rows[:, TIME_MS] > now_ms - _PRESENT_MS)
-        others = np.flatnonzero(~ordinary)
+    def are_ordinary(self, rows: Rows, late_by_ms: Ints, before_shift: Bools, now_ms: int) -> Bools:
+        """Learns from these late rows, too. Those `before_shift` never tell of the present."""
+        is_fresh = (late_by_ms < _PRESENT_MS) | (rows[:, TIME_MS] > now_ms - _PRESENT_MS)
+        ordinary: Bools = is_fresh & ~before_shift
+        others = np.flatnonzero(~ordinary & (late_by_ms >= _PRESENT_MS))
         bands = np.log2(late_by_ms[others] / _PRESENT_MS).astype(np.int64).clip(max=_BANDS - 1)
         for band in np.unique(bands).tolist():
             members = others[bands == band]

@@ -291,15 +291,15 @@ class Streams:
     def _take_late(self, rows: Rows, late_by_ms: Ints) -> list[Alert]:
         """Those that are ordinarily late go to the detectors as of now. See `lateness`."""
         known, judge = self.table[totals.COLUMN], self.detectors.thresholds
-        ordinary = self.lateness.are_ordinary(rows, late_by_ms, self.feed_time.now_ms)
+        before_shift = rows[:, TIME_MS] < known[rows[:, STREAM], totals.REGIME_FROM_MS]
+        ordinary = self.lateness.are_ordinary(rows, late_by_ms, before_shift, self.feed_time.now_ms)
         totals.note_backfill(known, rows[~ordinary])
-        if judge.is_on:
-            judge.ring.add(self.table[judge.judged_column], rows[~ordinary])
+        judge.add_backfill(self.table.columns(), rows[~ordinary & ~before_shift])
         rows = rows[ordinary]
         passed = known[rows[:, STREAM], totals.OPEN_FROM_MS : totals.SHIFT_DOWN_MS + 1]
         rows[:, TIME_MS] = np.maximum(passed[:, 0], passed[:, 1:].max(axis=1) + 1)
         if not self.feed_time.is_periodic:
-            return self.detectors.run(self.table, combine([rows]))
+            return self.detectors.run(self.table, combine([rows]), are_late=True)
         # Alone, one late reporter would be a step with a θ of its own.
         rows[:, TIME_MS] = rows[:, TIME_MS].clip(self.feed_time.watermark_ms)
         self.open.add(rows)

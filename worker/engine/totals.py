@@ -19,10 +19,12 @@ TOTAL, PASSED, UP_TO_SHIFT, LATE = 0, 2, 4, 6
 # A tally earlier than OPEN_FROM_MS is late.
 FIRST_MS, LAST_MS, OPEN_FROM_MS, SHIFT_UP_MS, SHIFT_DOWN_MS = range(8, 13)
 LAST_STEP_SIZE = 13
+# The last shift that closed ticks raised. Records dated before it tell of the θ that was.
+REGIME_FROM_MS = 14
 
 
 def fresh_totals() -> Ints:
-    return np.array([0] * FIRST_MS + [NEVER_MS] * 5 + [0], np.int64)
+    return np.array([0] * FIRST_MS + [NEVER_MS] * 5 + [0, NEVER_MS], np.int64)
 
 
 @kernel()

@@ -129,7 +129,8 @@ def _arrays(
     require_like("sides", sides, np.int64, (count, 2, format1.SIDE_SIZE))
     require_like("detector", detectors, np.float64, (count, format1.DETECTOR_SIZES[season_ms]))
 
-    arrays[totals.COLUMN] = np.pad(facts, [(0, 0), (0, 1)])
+    last_shift_ms = facts[:, totals.SHIFT_UP_MS : totals.SHIFT_DOWN_MS + 1].max(axis=1)
+    arrays[totals.COLUMN] = np.column_stack([facts, np.zeros(count, np.int64), last_shift_ms])
     arrays[shifts.COLUMN] = format1_detector.convert(detectors)
     added_slots = thresholds.SIDE_SIZE - format1.SIDE_SIZE
     arrays[thresholds.COLUMN] = np.pad(sides, [(0, 0), (0, 0), (0, added_slots)])

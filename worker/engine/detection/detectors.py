@@ -23,11 +23,17 @@ class Detectors:
         self._in_order: Sequence[Detector] = self.shifts, self.thresholds
         self.fresh_rows = {**self.shifts.fresh_rows, **self.thresholds.fresh_rows}
 
-    def run(self, table: StreamTable, rows: Rows) -> list[Alert]:
-        """Step through `rows`, one for each stream and time, in that order."""
+    def run(self, table: StreamTable, rows: Rows, are_late: bool = False) -> list[Alert]:
+        """Step through `rows`, one for each stream and time, in that order.
+
+        `are_late` says that their times are those of their arrival, and not their records'.
+        """
         if not len(rows):
             return []
         found = self._find(table.columns(), rows)
+        if not are_late:
+            shifts = found[0]
+            table[totals.COLUMN][shifts[:, STREAM], totals.REGIME_FROM_MS] = shifts[:, TIME_MS]
         alerts = [
             detector.alert(table.names[stream], *numbers)
             for detector, findings in zip(self._in_order, found, strict=True)

@@ -76,6 +76,13 @@ class ThresholdDetector:
             findings.append(found[:count])
         return np.concatenate(findings)
 
+    def add_backfill(self, columns: Mapping[str, Column], rows: Rows) -> None:
+        """In its own place in the window, unless that is before a recovery."""
+        if self.is_on:
+            recovered_at_ms = columns[COLUMN][rows[:, STREAM], :, RECOVERED_AT_MS].max(axis=1)
+            is_current = (recovered_at_ms == 0) | (rows[:, TIME_MS] >= recovered_at_ms)
+            self.ring.add(columns[self.judged_column], rows[is_current])
+
     def alert(self, stream: str, time_ms: int, *numbers: int) -> Threshold:
         side, is_firing, n1, n0, since_ms = numbers
         return Threshold(
