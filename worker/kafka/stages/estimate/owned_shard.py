@@ -26,7 +26,7 @@ from worker.storage.structures import FORMAT, Head
 # A snapshot is taken once a replay would cost a few times as much as loading one.
 _ROWS_A_BLOCK_COSTS = 1000
 _FEWEST_REPLAY_ROWS = 1_000_000
-_REPLAY_ROWS_PER_STREAM = 100
+_REPLAY_ROWS_PER_STREAM = 200
 
 
 class OwnedShard:
