@@ -1,1 +1,1 @@
-"""Reading files, and the tables printed for them."""
+"""The analysis of a file, and the sending of one."""

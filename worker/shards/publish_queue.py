@@ -1,7 +1,7 @@
 """Which streams to publish next.
 
 A changed stream is published at once, then at most once an interval, longest-waiting first. A new
-outbox holds every stream, so a crash never leaves a last change unpublished.
+queue holds every stream, so a crash never leaves a last change unpublished.
 """
 
 import numpy as np

@@ -32,7 +32,7 @@ class Restored(NamedTuple):
 
 
 class Restorer:
-    """Every method blocks while it reads, and calls `pulse` meanwhile."""
+    """Every method blocks while it reads, and calls `keep_alive` meanwhile."""
 
     def __init__(
         self, connection: Connection, admin: KafkaAdminClient, names: Names, keep_alive: KeepAlive
