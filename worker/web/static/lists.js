@@ -128,7 +128,7 @@ function fillAlert({ firstChild: button }, alert) {
 function showAlerts({ alerts, total, learning, complete = true }) {
   fillList($("alerts"), alerts, makeAlert, fillAlert);
   const words = [];
-  if (total) words.push(total > alerts.length ? `the newest ${alerts.length}` : whole(total));
+  if (total) words.push(total > alerts.length ? `the newest ${alerts.length}` : whole(total) + (learning ? " so far" : ""));
   else if (!complete) words.push("not known yet");
   if (learning) words.push(`${whole(learning)} ${learning === 1 ? "stream is" : "streams are"} still learning`);
   write($("alert-count"), words.join(" · ") || "none");
