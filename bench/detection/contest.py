@@ -31,7 +31,7 @@ def report(run: Run) -> Iterator[str]:
     rows, pooled, rivals_s = [], [], 0.0
     for feed in run.chosen(each for each in FEEDS_WITH_INCIDENTS if each.is_combined):
         rng, scores, false_alerts = run.rng("contest", feed.name), [], 0
-        streams = run.count(feed.streams * 3 / 8)
+        streams = run.count(feed.streams * 3 / 16)
         for first in range(0, streams, _GROUP):
             traits = feed.traits(rng)
             size = min(_GROUP, streams - first)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.detection.feeds.series import Change, Retries, Rng, Traits
 from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS
-from worker.kernels.arrays import Floats
+from worker.kernels.arrays import Bools, Floats
 
 # 2026-01-05T00:00:00Z.
 MONDAY_MS = 1_767_571_200_000
@@ -32,8 +32,9 @@ class Feed:
     clumping: Range = (1, 1)
     retries: bool = False
     mix: bool = False
+    office_hours: bool = False
     # At full size. Feeds with more steps get fewer.
-    streams: int = 64
+    streams: int = 128
 
     @property
     def is_combined(self) -> bool:
@@ -47,6 +48,8 @@ class Feed:
             thetas *= _cycle(rng, local_days)
         if self.mix:
             thetas *= _mix(rng, local_days)
+        if self.office_hours:
+            thetas *= _office_hours(rng, local_days)
         retries = Retries(
             rng.uniform(0.45, 0.75), rng.uniform(0.75, 0.92), rng.integers(12, 30) * SECOND_MS
         )
@@ -90,8 +93,19 @@ def _cycle(rng: Rng, local_days: Floats) -> Floats:
         for harmonic, strength in enumerate(strengths, 1)
     )
     daily = 1 + rng.uniform(0.15, 0.35) * shape / (np.ptp(shape) / 2)
-    is_weekend = (local_days - _SATURDAY) % 7 < 2
-    return daily * (1 + is_weekend * rng.choice([-1, 1]) * rng.uniform(0.08, 0.22))
+    return daily * (1 + _is_weekend(local_days) * rng.choice([-1, 1]) * rng.uniform(0.08, 0.22))
+
+
+def _office_hours(rng: Rng, local_days: Floats) -> Floats:
+    """Higher on working days alone, with edges that are sharp or take up to two hours."""
+    opens, closes = rng.integers(14, 21) / 2, rng.integers(32, 39) / 2
+    hours, edge_hours = local_days % 1 * 24, log_uniform(rng, 0.02, 2)
+    share = np.clip(np.minimum(hours - opens, closes - hours) / edge_hours + 0.5, 0, 1)
+    return 1 + rng.uniform(0.4, 0.8) * share * ~_is_weekend(local_days)
+
+
+def _is_weekend(local_days: Floats) -> Bools:
+    return (local_days - _SATURDAY) % 7 < 2
 
 
 def _mix(rng: Rng, local_days: Floats) -> Floats:
@@ -107,8 +121,8 @@ _CLUMPS = (3, 50)
 _BOTH = {"cycle": True, "wander": True}
 _ALL_THREE = {**_BOTH, "clumping": _CLUMPS}
 _RARE = {"theta": (0.001, 0.005), "clumping": (10, 50), "volume": (100, 1000)}
-_SECONDS = {"step_ms": SECOND_MS, "streams": 12}
-_SINGLE = {"step_ms": None, "volume": (0.1, 0.6), "streams": 32}
+_SECONDS = {"step_ms": SECOND_MS, "streams": 48}
+_SINGLE = {"step_ms": None, "volume": (0.1, 0.6), "streams": 128}
 
 FEEDS = (
     Feed("Steady"),
@@ -116,6 +130,8 @@ FEEDS = (
     Feed("Wander", wander=True),
     Feed("Clumps", clumping=_CLUMPS),
     Feed("Mix", mix=True),
+    Feed("Office hours", office_hours=True, volume=(500, 20_000)),
+    Feed("Office hours, wander", office_hours=True, wander=True, volume=(500, 20_000)),
     Feed("Rare clumps", **_RARE),
     Feed("Cycle, wander, clumps", **_ALL_THREE),
     Feed("Cycle, wander, low volume", volume=(15, 60), **_BOTH),

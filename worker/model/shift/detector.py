@@ -135,7 +135,8 @@ def _judge(state: Floats, parameters: Floats, stake: float, found: Ints) -> int:
     expected = onset.expected(state, anchor)
     found[5] = expected * THETA_SCALE
     restart(state)
-    if parameters[STAKE_PER_MS] and season.uses_hours(state, parameters):
+    may_be_habit = abs(after_ones / after_size - before_ones / before_size) < habits.GREATEST_MOVE
+    if may_be_habit and parameters[STAKE_PER_MS] and season.uses_hours(state, parameters):
         odds = (after_ones + 0.5) / (after_size - after_ones + 0.5)
         expected_odds = (after_size * expected + 0.5) / (after_size * (1 - expected) + 0.5)
         if habits.note(state, found[0] // MINUTE_MS, log(odds / expected_odds)):

@@ -24,7 +24,7 @@ from math import sqrt
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.kernels.simd import if_greater, load, store, total
+from worker.kernels.simd import Lanes, if_greater, load, store, total
 from worker.model.shift.parameters import (
     DIRECTIONS,
     FIXED_DISPERSION,
@@ -36,11 +36,14 @@ from worker.model.shift.parameters import (
     STAKE_PER_MS,
     STAKE_SHARES,
 )
-from worker.model.shift.ratios import likelihood_ratio
+from worker.model.shift.ratios import likelihood_ratio, ratio_for_more_clumps
 from worker.model.shift.slots import ABSORBED, BURSTS, EVIDENCE, RECENT_SIZE, SHIFTS
 
 _GREATEST_OVERSHOOT = 3.0
-_LARGE = SIDE - 2
+_LARGE = _MIDDLE = SIDE - 2
+# A step holds few clumps if its φ passes the first of these, bursts that outlast it are little of
+# that, and its negative binomial's shape is under the last.
+_LEAST_CLUMPING, _GREATEST_UNIT, _FEW_CLUMPS = 2.0, 1.15, 30.0
 
 
 @kernel(inline="always")
@@ -68,10 +71,36 @@ def weigh(
         # A burst carries the evidence well past 1, which leaves most of a plain stake unspent.
         stake *= min(unit * unit, _GREATEST_OVERSHOOT)
         ratio = likelihood_ratio(1 + rise, count / unit, size / unit, share, phi * doubt / unit)
-    stakes = stake * load(parameters, STAKE_SHARES, SHIFTS)
-    evidence = (load(state, EVIDENCE, SHIFTS) + stakes) * ratio
+        if phi > _LEAST_CLUMPING and unit < _GREATEST_UNIT:
+            rarer = min(p, 1 - p)
+            shape = size * rarer / (phi * doubt * (1 - rarer) - 1)
+            if shape < _FEW_CLUMPS:
+                return _weigh_clumps(state, parameters, stake, ones, size, p, shape, ratio)
+    evidence = _staked(state, parameters, stake) * ratio
     store(state, EVIDENCE, evidence)
     return float(total(evidence))
+
+
+@kernel(inline="always")
+def _weigh_clumps(
+    state: Floats, parameters: Floats, stake: float,
+    ones: float, size: float, p: float, shape: float, ratio: Lanes,
+) -> float:  # fmt: skip
+    """The middle rises of the rarer outcome look for more clumps. The other shifts keep `ratio`,
+    which is quicker to see an outage or larger clumps."""
+    first, count, mean = (1, ones, size * p) if p < 0.5 else (SIDE + 1, size - ones, size * (1 - p))
+    rise = load(parameters, ODDS_RATIOS + first, _MIDDLE) - 1
+    rise = rise * (1 - load(state, ABSORBED + first, _MIDDLE))
+    stakes = stake * load(parameters, STAKE_SHARES + first, _MIDDLE)
+    middle = load(state, EVIDENCE + first, _MIDDLE) + stakes
+    store(state, EVIDENCE, _staked(state, parameters, stake) * ratio)
+    store(state, EVIDENCE + first, middle * ratio_for_more_clumps(rise, count, mean, shape))
+    return summed(state)
+
+
+@kernel(inline="always")
+def _staked(state: Floats, parameters: Floats, stake: float) -> Lanes:
+    return load(state, EVIDENCE, SHIFTS) + stake * load(parameters, STAKE_SHARES, SHIFTS)
 
 
 @kernel()

@@ -91,7 +91,22 @@ WEEKLY = DAILY + PROFILE + HOURS
 HABITS = WEEKLY + PROFILE + DAYS
 HABIT_DAY, HABIT_MINUTE, HABIT_CHANGE, HABIT_SIGHTINGS = range(4)
 HABIT_SLOTS = 4
-TAIL_END = HABITS + 6 * HABIT_SLOTS
+HABITS_END = HABITS + 6 * HABIT_SLOTS
+
+# What the cycles add to the log-odds in the middle of an hour, and how much more at its end than at
+# its start; then that middle, in hours since 1970, which is never 0 once they are worked out.
+HOUR_VALUE, HOUR_SLOPE, HOUR_MIDDLE = range(HABITS_END, HABITS_END + 3)
+
+# The hours of the week.
+WEEK_REFERENCE = HOUR_MIDDLE + 1  # The log-odds that the values are relative to.
+WEEK_SCATTER = WEEK_REFERENCE + 1  # The variance of an hour about its value, chance included.
+WEEK_REPEATS = WEEK_REFERENCE + 2  # How many hours have been compared with a value.
+WEEK_ODD_RUN = WEEK_REFERENCE + 3  # How many in a row have been outliers.
+WEEK_TRUST = WEEK_REFERENCE + 4  # From 0 to 1.
+WEEK_PROFILES_SCATTER = WEEK_REFERENCE + 5  # As WEEK_SCATTER, but about the profiles.
+WEEK_VALUES = WEEK_REFERENCE + 6  # A byte for each hour around the weekend, then of a midweek day.
+WEEKEND_HOURS = 76
+TAIL_END = WEEK_VALUES + (WEEKEND_HOURS + HOURS) // 4
 
 STATE_SIZE = TAIL + (TAIL_END + 1) // 2
 

@@ -14,6 +14,7 @@ from worker.model.shift import onset
 from worker.model.shift.arithmetic import exp, log
 from worker.model.shift.parameters import MIN_SHIFT, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
+    ANCHOR_ONES,
     ANCHOR_SIZE,
     ANCHOR_TIME_MS,
     ANCHORS,
@@ -73,12 +74,20 @@ def _ordinary_change(
         return 0.0
     first_minute = int(state[ANCHOR_TIME_MS + anchor]) // MINUTE_MS
     last_minute = int(state[LAST_TIME_MS]) // MINUTE_MS
-    log_odds = season.leeway(state, parameters, first_minute, last_minute)
+    before_size = state[ANCHOR_SIZE + anchor]
+    baseline_minutes = (last_minute - first_minute + 1) * before_size / (state[SIZE] - before_size)
+    log_odds = season.leeway(state, parameters, first_minute, last_minute, baseline_minutes)
     if swinging and last_minute - first_minute < season.DAY_MINUTES:
         log_odds = max(log_odds, sqrt(swings.learnt_variance(tail_of(state))))
     usual = onset.expected(state, anchor)
     odds = exp(direction * log_odds)
-    return abs((odds - 1) * max(usual, 1 - usual) / (1 + usual * (odds - 1)))
+    change = abs((odds - 1) * max(usual, 1 - usual) / (1 + usual * (odds - 1)))
+    if (direction > 0) == (2 * state[ANCHOR_ONES + anchor] < before_size):
+        # No leeway covers more than half of the way to an outage.
+        whole_way = 1 - usual if direction > 0 else usual
+        if change * min(usual, 1 - usual) > whole_way / 2:
+            return whole_way / 2 / min(usual, 1 - usual)
+    return change
 
 
 @kernel()

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from tests.model.shift.stepping import Stream
 from worker.config.durations import DAY_MS, MINUTE_MS
@@ -30,3 +31,18 @@ def test_like_shifts_at_other_times_of_day_all_alert():
 def test_with_no_season_nothing_is_a_habit():
     factors = np.where(IN_BATCH & (DAYS % 7 == 3), 4, 1)
     assert days_alerting_up(factors, season="none") == [3, 10, 17, 24]
+
+
+@pytest.mark.parametrize("usual_factor", [3, 8])
+def test_twice_the_size_of_a_nightly_habit_alerts(usual_factor):
+    factors = np.where(IN_BATCH, np.where(DAYS == 20, 2, 1) * usual_factor, 1)
+    assert {day for day in days_alerting_up(factors) if day > 10} == {20}
+
+
+@pytest.mark.parametrize("minutes", [5, 20, 45, 60, 180])
+@pytest.mark.parametrize(("theta", "in_outage"), [(0.03, 1), (0.3, 1), (0.97, 0)])
+def test_a_nightly_total_outage_alerts_every_night(minutes, theta, in_outage):
+    thetas = np.where(minutes > (MINUTES - 120) % 1440, in_outage, theta)
+    alerts = Stream().simulate(thetas, 1000, MINUTE_MS)
+    times_ms = {a.time_ms for a in alerts if (a.direction > 0) == bool(in_outage)}
+    assert times_ms >= {day * DAY_MS + 120 * MINUTE_MS for day in range(28)}

@@ -1,8 +1,8 @@
 """Shifts that a stream makes as a matter of course, at the same time of day.
 
-The profiles cannot hold a batch job of twenty minutes, or one that runs on Mondays, or office
-hours that weekends lack. So the last few shifts are remembered. One that has come on two earlier
-days, at the same time, the same way and about as large, is a habit and raises no alert.
+The profiles cannot hold a batch job of twenty minutes, or one that runs on Tuesdays. So the last
+few shifts are remembered. One that has come on two earlier days, at the same time, the same way and
+about as large, is a habit and raises no alert.
 """
 
 from worker.kernels.arrays import Floats
@@ -14,7 +14,7 @@ from worker.model.shift.slots import (
     HABIT_SIGHTINGS,
     HABIT_SLOTS,
     HABITS,
-    TAIL_END,
+    HABITS_END,
     tail_of,
 )
 from worker.model.shift.usual.season import DAY_MINUTES
@@ -23,6 +23,10 @@ _SIGHTINGS = 3
 _TOLERANCE_MINUTES = 15
 # Of the change in log-odds.
 _TOLERANCE_RATIO = 1.7
+# However large a habit is, a change of 1.6 times its odds ratio is something else.
+_GREATEST_EXCESS = 0.47
+# A move of θ by this much is an outage or its end, and alerts however often it comes.
+GREATEST_MOVE = 1 / 3
 # A weekly habit may miss a week.
 _MEMORY_DAYS = 15
 
@@ -32,7 +36,7 @@ def note(state: Floats, onset_minute: int, change: float) -> bool:
     """Remember a shift by this much in log-odds, and say whether it is a habit."""
     tail = tail_of(state)
     weakest, least_claim = HABITS, 2.0 * _SIGHTINGS
-    for at in range(HABITS, TAIL_END, HABIT_SLOTS):
+    for at in range(HABITS, HABITS_END, HABIT_SLOTS):
         minutes = onset_minute - int(tail[at + HABIT_DAY]) * DAY_MINUTES - tail[at + HABIT_MINUTE]
         days = round(minutes / DAY_MINUTES)
         sightings = tail[at + HABIT_SIGHTINGS] if days <= _MEMORY_DAYS else 0.0
@@ -41,9 +45,12 @@ def note(state: Floats, onset_minute: int, change: float) -> bool:
             and days > 0
             and abs(minutes - days * DAY_MINUTES) <= _TOLERANCE_MINUTES
             and 1 / _TOLERANCE_RATIO < change / tail[at + HABIT_CHANGE] < _TOLERANCE_RATIO
+            and abs(change) < abs(tail[at + HABIT_CHANGE]) + _GREATEST_EXCESS
         ):
             tail[at + HABIT_DAY] += days
-            tail[at + HABIT_CHANGE] += (change - tail[at + HABIT_CHANGE]) / (sightings + 1)
+            # Once it is a habit its size is fixed, so that it cannot grow unseen.
+            if sightings < _SIGHTINGS:
+                tail[at + HABIT_CHANGE] += (change - tail[at + HABIT_CHANGE]) / (sightings + 1)
             tail[at + HABIT_SIGHTINGS] = min(sightings + 1, _SIGHTINGS)
             return bool(sightings + 1 >= _SIGHTINGS)
         # A new one takes the place of the least seen, and of those the oldest.

@@ -5,7 +5,8 @@ and with its own value. The value becomes the mean over about 16 cycles, as in W
 
 An outlier is left out, so that an incident has no echo. If the period is an outlier the same way
 in the next cycle too, it counts like any other, and in a third it replaces the value: the cycle has
-changed. Half a cycle of outliers in a row is a new level, and moves the reference instead.
+changed. Half a cycle of outliers in a row is a new level, and moves the reference instead. An
+outage is left out however often it comes.
 
 The profile is trusted as far as it has predicted periods that it had not yet seen: by the slope of
 their regression on it, for its smooth part and for the rest. So noise is not taken for a cycle.
@@ -40,6 +41,8 @@ _PRIOR_COUNT = 10.0
 # The scatter at first, which weighs as much as half a cycle, and the least that it is taken to be.
 FIRST_SCATTER, _LEAST_SCATTER = 0.2**2, 0.02**2
 _OUTLIER_DEVIATIONS = 3.0
+# In an outage, the outcome that is usually rarer has these odds or more.
+_OUTAGE_ODDS = 4.0
 # The slope at first, and 1 over its variance.
 _PRIOR_TRUST, _PRIOR_TRUST_WEIGHT = 0.6, 4.0
 _SMOOTH, _ROUGH = TRUST_SUMS, TRUST_SUMS + 2
@@ -65,6 +68,21 @@ def value(cycle: Tail, period: int, in_full: bool) -> float:
 
 
 @kernel()
+def extremes(cycle: Tail, first_period: int, last_period: int) -> tuple[float, float]:
+    low = high = raw_value(cycle, first_period)
+    for period in range(first_period + 1, last_period + 1):
+        value = raw_value(cycle, period)
+        low, high = min(low, value), max(high, value)
+    return low, high
+
+
+@kernel()
+def spread(cycle: Tail, first_period: int, last_period: int) -> float:
+    low, high = extremes(cycle, first_period, last_period)
+    return high - low
+
+
+@kernel()
 def close(cycle: Tail, period: int, phi: float) -> None:
     """Learn from the open period, which is the `period`th since 1970."""
     period = _wrapped(cycle, period)
@@ -87,6 +105,8 @@ def close(cycle: Tail, period: int, phi: float) -> None:
     is_outlier = deviation * deviation > _OUTLIER_DEVIATIONS**2 * variance
     cycle[ODD_RUN] = cycle[ODD_RUN] + 1 if is_outlier else 0
     times_odd = _count_odd(cycle, period, deviation, is_outlier or cycle[PERIOD_ALERTED] > 0)
+    if is_outlier and _is_outage(cycle):
+        times_odd = 1
     if times_odd == 3 and is_outlier:
         cycle[PROFILE + period] += deviation
     elif times_odd != 1:
@@ -101,6 +121,13 @@ def close(cycle: Tail, period: int, phi: float) -> None:
 @kernel(inline="always")
 def discard(cycle: Tail) -> None:
     cycle[PERIOD_ONES] = cycle[PERIOD_ZEROS] = cycle[PERIOD_ALERTED] = 0
+
+
+@kernel(inline="always")
+def _is_outage(cycle: Tail) -> bool:
+    ones, zeros = cycle[PERIOD_ONES], cycle[PERIOD_ZEROS]
+    rarer, commoner = (ones, zeros) if cycle[REFERENCE_ODDS] < 1 else (zeros, ones)
+    return bool(rarer > _OUTAGE_ODDS * commoner)
 
 
 @kernel()

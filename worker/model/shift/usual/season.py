@@ -1,8 +1,9 @@
 """The daily and weekly cycles: when their profiles learn, and what they add to the log-odds.
 
-Both are always learnt, so a change of settings loses nothing. Within an hour the daily profile
-slopes by the smaller of its changes to the hours on either side, and not at all at a peak or an
-edge. So it follows a smooth cycle, and keeps a step on the hour as a step.
+Both are always learnt, as are the hours of the week (`week`), so a change of settings loses
+nothing. Within an hour a profile slopes by the smaller of its changes to the hours on either side,
+and not at all at a peak or an edge. So it follows a smooth cycle, and keeps a step on the hour as a
+step.
 """
 
 from math import log
@@ -14,20 +15,25 @@ from worker.model.shift.slots import (
     DAILY,
     DAYS,
     HABITS,
+    HOUR_MIDDLE,
+    HOUR_SLOPE,
+    HOUR_VALUE,
     HOURS,
     PACE,
     PERIOD_ALERTED,
     PERIOD_ONES,
     PERIOD_ZEROS,
     PERIODS,
+    WEEK_TRUST,
     WEEKLY,
     Tail,
     tail_of,
 )
-from worker.model.shift.usual import profile
+from worker.model.shift.usual import profile, week
 
 HOUR_MINUTES, DAY_MINUTES = 60, 1440
 # Steps further apart than this cannot show the cycle.
+_SLOWEST_HOURLY_PACE = round(log(1.5 * HOUR_MINUTES), 6)
 _SLOWEST_DAILY_PACE = round(log(13 * HOUR_MINUTES), 6)
 _SLOWEST_WEEKLY_PACE = round(log(2 * DAY_MINUTES), 6)
 # What a weekend may do to a stream that has not yet had one.
@@ -59,8 +65,11 @@ def count(state: Floats, ones: float, zeros: float, alerted: bool) -> None:
 def close_hour(state: Floats, minute: int, next_minute: int, phi: float) -> None:
     """The hour of `minute` is over, and perhaps its day."""
     hours, days = daily(state), weekly(state)
-    has_hours = state[PACE] < _SLOWEST_DAILY_PACE
-    if has_hours:
+    tail, is_hourly = tail_of(state), state[PACE] < _SLOWEST_HOURLY_PACE
+    tail[HOUR_MIDDLE] = 0
+    if is_hourly:
+        week.close(tail, hours, days, minute // HOUR_MINUTES, phi)
+    if state[PACE] < _SLOWEST_DAILY_PACE:
         profile.close(hours, minute // HOUR_MINUTES, phi)
     profile.discard(hours)
     if minute // DAY_MINUTES != next_minute // DAY_MINUTES:
@@ -69,28 +78,57 @@ def close_hour(state: Floats, minute: int, next_minute: int, phi: float) -> None
         if state[PACE] < _SLOWEST_WEEKLY_PACE and not is_partial:
             profile.close(days, minute // DAY_MINUTES, phi)
         profile.discard(days)
+        if is_hourly:
+            week.review(tail, hours, days)
+
+
+@kernel(inline="always")
+def log_factor(state: Floats, parameters: Floats, minute: int) -> float:
+    tail, hour = tail_of(state), minute // HOUR_MINUTES
+    if tail[HOUR_MIDDLE] != hour + 0.5:
+        tail[HOUR_VALUE], tail[HOUR_SLOPE] = _value_and_slope(state, parameters, hour)
+        tail[HOUR_MIDDLE] = hour + 0.5
+    from_middle = (minute % HOUR_MINUTES + 0.5) / HOUR_MINUTES - 0.5
+    return float(tail[HOUR_VALUE] + tail[HOUR_SLOPE] * from_middle)
 
 
 @kernel()
-def log_factor(state: Floats, parameters: Floats, minute: int) -> float:
-    total = 0.0
-    hours, hour = daily(state), minute // HOUR_MINUTES
+def _value_and_slope(state: Floats, parameters: Floats, hour: int) -> tuple[float, float]:
+    tail, hours = tail_of(state), daily(state)
+    value = slope = 0.0
+    has_slope = state[PACE] < log(HOUR_MINUTES / 2)
     if uses_hours(state, parameters) and profile.is_seen(hours, hour):
         in_full = parameters[DAILY_USE] == IN_FULL
-        total = profile.value(hours, hour, in_full)
-        into = total - profile.value(hours, hour - 1, in_full)
-        out_of = profile.value(hours, hour + 1, in_full) - total
-        if into * out_of > 0 and state[PACE] < log(HOUR_MINUTES / 2):
-            slope = min(into, out_of) if into > 0 else max(into, out_of)
-            total += slope * ((minute % HOUR_MINUTES + 0.5) / HOUR_MINUTES - 0.5)
-    days, day = weekly(state), minute // DAY_MINUTES
+        value = profile.value(hours, hour, in_full)
+        if has_slope:
+            before = profile.value(hours, hour - 1, in_full)
+            slope = _slope(before, value, profile.value(hours, hour + 1, in_full))
+    days, day = weekly(state), hour // HOURS
     if _uses_days(state, parameters) and profile.is_seen(days, day):
-        total += profile.value(days, day, parameters[WEEKLY_USE] == IN_FULL)
-    return total
+        value += profile.value(days, day, parameters[WEEKLY_USE] == IN_FULL)
+    trust = _week_trust(state, parameters)
+    if trust > 0:
+        own = week.departure(tail, hours, days, hour, value)
+        if has_slope and own != 0:
+            before = week.departure(tail, hours, days, hour - 1, value)
+            after = week.departure(tail, hours, days, hour + 1, value)
+            slope += trust * (_slope(before, own, after) - slope)
+        value += trust * own
+    return value, slope
 
 
 @kernel()
-def leeway(state: Floats, parameters: Floats, first_minute: int, last_minute: int) -> float:
+def _slope(before: float, value: float, after: float) -> float:
+    into, out_of = value - before, after - value
+    if into * out_of <= 0:
+        return 0.0
+    return min(into, out_of) if into > 0 else max(into, out_of)
+
+
+@kernel()
+def leeway(
+    state: Floats, parameters: Floats, first_minute: int, last_minute: int, baseline_minutes: float
+) -> float:
     """How far the cycles may be out between these minutes, in log-odds.
 
     A real edge seldom falls on the hour or at midnight in UTC, and clocks change. So for a few
@@ -99,25 +137,29 @@ def leeway(state: Floats, parameters: Floats, first_minute: int, last_minute: in
     """
     hours, days, largest = daily(state), weekly(state), 0.0
     minutes = last_minute - first_minute
+    first_hour, last_hour = first_minute // HOUR_MINUTES, last_minute // HOUR_MINUTES
     if uses_hours(state, parameters) and minutes < 3 * HOUR_MINUTES:
-        largest = _range(hours, first_minute // HOUR_MINUTES - 1, last_minute // HOUR_MINUTES + 1)
-        if not profile.is_seen(hours, last_minute // HOUR_MINUTES):
-            largest = _range(hours, 0, HOURS - 1)
+        largest = profile.spread(hours, first_hour - 1, last_hour + 1)
+        if not profile.is_seen(hours, last_hour):
+            largest = profile.spread(hours, 0, HOURS - 1)
     if _uses_days(state, parameters) and minutes < 3 * DAY_MINUTES:
         if state[PACE] < _SLOWEST_DAILY_PACE:
-            largest += _range(days, 0, DAYS - 1)
+            largest += profile.spread(days, 0, DAYS - 1)
         if days[PERIODS] <= DAYS and hours[PERIODS] + days[PERIODS] > 1:
             largest = max(largest, _UNSEEN_WEEKEND)
+    if uses_hours(state, parameters) and minutes < DAY_MINUTES and week.may_be_weekend(last_hour):
+        # A first weekend may lack the daily cycle, and what a second expects may be an incident.
+        doubt = _week_trust(state, parameters) if week.is_young(tail_of(state)) else 0.0
+        is_first = hours[PERIODS] < DAYS * HOURS and days[PERIODS] <= DAYS
+        if is_first and _uses_days(state, parameters):
+            doubt = 1.0
+        whole = profile.spread(hours, 0, HOURS - 1) + profile.spread(days, 0, DAYS - 1)
+        largest = max(largest, doubt * whole)
+    if minutes >= DAY_MINUTES and hours[PERIODS] - minutes / HOUR_MINUTES < DAYS * HOURS:
+        # A baseline from the first week may hold a day's worth of hours that were misjudged.
+        doubt = _week_trust(state, parameters) * min(DAY_MINUTES / baseline_minutes, 1.0)
+        largest = max(largest, doubt * profile.spread(hours, 0, HOURS - 1))
     return largest
-
-
-@kernel()
-def _range(cycle: Tail, first_period: int, last_period: int) -> float:
-    low = high = profile.raw_value(cycle, first_period)
-    for period in range(first_period + 1, last_period + 1):
-        value = profile.raw_value(cycle, period)
-        low, high = min(low, value), max(high, value)
-    return high - low
 
 
 @kernel(inline="always")
@@ -128,3 +170,9 @@ def uses_hours(state: Floats, parameters: Floats) -> bool:
 @kernel(inline="always")
 def _uses_days(state: Floats, parameters: Floats) -> bool:
     return bool(parameters[WEEKLY_USE] != IGNORED and state[PACE] < _SLOWEST_WEEKLY_PACE)
+
+
+@kernel()
+def _week_trust(state: Floats, parameters: Floats) -> float:
+    is_used = parameters[WEEKLY_USE] != IGNORED and state[PACE] < _SLOWEST_HOURLY_PACE
+    return float(tail_of(state)[WEEK_TRUST]) if is_used else 0.0
