@@ -32,7 +32,7 @@ from worker.engine.tallies import (
     without_unused_names,
 )
 from worker.engine.ticks import WaitingTicks
-from worker.engine.windows import SUM0, SUM1, Ring
+from worker.engine.windows import SUM0, SUM1, LastWindow, Ring
 from worker.kernels.arrays import Bools, Ints
 from worker.kernels.texts import Texts
 
@@ -57,7 +57,8 @@ class Streams:
     """All the streams of a file, or those of one shard of a group.
 
     `budget_steps` fixes the false-alert budget in steps, and `tick_ms` is the distance between
-    them, where times are row numbers. Shard 0 holds `all` and `overflow`.
+    them, where times are row numbers. Shard 0 holds `all` and `overflow`. With `last_clock_ms`,
+    windows are kept only as they will be at that time, and have no history.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class Streams:
         *,
         budget_steps: int | None = None,
         tick_ms: int = TICK_MS,
+        last_clock_ms: int | None = None,
         shard: int = 0,
         shard_count: int = 1,
     ) -> None:
@@ -81,6 +83,7 @@ class Streams:
         self.spilled: list[Rows] = []
         self.forgotten: list[str] = []
         self._budget_steps, self._tick_ms = budget_steps, tick_ms
+        self._last_clock_ms = last_clock_ms
         self._is_first_shard, self._shard_count = shard == 0, shard_count
         self._define_columns(watch_settings)
         if self._is_first_shard:
@@ -213,16 +216,20 @@ class Streams:
 
     def historian(self, aged_ms: int) -> Callable[[int, Ints], History]:
         """Gives the buckets of a window, by index, for some streams, as they are now."""
+        clock_ms = self._aged_clock_ms(aged_ms)
         historians = [
-            ring.historian(self.table[_column(window)], self._aged_clock_ms(aged_ms))
-            for window, ring in zip(self.watch_settings.windows, self._rings, strict=True)
+            Ring.covering(window).historian(self.table[_column(window)], clock_ms)
+            for window in self.watch_settings.windows
         ]
         return lambda window, streams: historians[window](streams)
 
     def _define_columns(self, watch_settings: WatchSettings) -> None:
         self.watch_settings = watch_settings
         self.detectors = Detectors(watch_settings, self._budget_steps)
-        self._rings = [Ring.covering(window) for window in watch_settings.windows]
+        self._rings: list[Ring | LastWindow] = [
+            ring if self._last_clock_ms is None else LastWindow(*ring.ends_ms(self._last_clock_ms))
+            for ring in map(Ring.covering, watch_settings.windows)
+        ]
         # Windows of one length, such as 1d and 24h, share a column.
         self._ring_columns = dict(
             zip(map(_column, watch_settings.windows), self._rings, strict=True)

@@ -96,6 +96,26 @@ class Ring(NamedTuple):
         return history
 
 
+class LastWindow(NamedTuple):
+    """A ring's window at a time known beforehand, as a file's is. A stream needs only its sums."""
+
+    start_ms: int
+    end_ms: int
+
+    def fresh_row(self) -> Ints:
+        return np.zeros(2, np.int64)
+
+    def ends_ms(self, clock_ms: int) -> tuple[int, int]:
+        return self.start_ms, self.end_ms
+
+    def add(self, sums: Ints, rows: Rows) -> None:
+        rows = rows[(rows[:, TIME_MS] >= self.start_ms) & (rows[:, TIME_MS] < self.end_ms)]
+        np.add.at(sums, rows[:, STREAM], rows[:, N1 : N0 + 1])
+
+    def counts(self, sums: Ints, streams: Ints, clock_ms: int) -> Ints:
+        return sums.take(streams, axis=0)
+
+
 # One bucket that every row number falls in.
 ENDLESS = Ring(2**62, 1)
 

@@ -185,7 +185,7 @@ def _new_streams(
     if all(window.is_default for window in watch_settings.windows):
         window = fitting_window((rows for rows, _ in spool.slices()), newest_ms)
         watch_settings = replace(watch_settings, windows=(window,))
-    return Streams(watch_settings)
+    return Streams(watch_settings, last_clock_ms=newest_ms)
 
 
 def _run(streams: Streams, spool: Spool, newest_ms: int, by_row: bool) -> tuple[list[Alert], int]:
