@@ -7,6 +7,7 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 from urllib.parse import quote
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from worker.config.comparisons import Condition
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings
+from worker.count.account import Account
 from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.tallies import ALL, NEVER_MS, OVERFLOW
 from worker.kernels.arrays import Ints
@@ -36,6 +38,31 @@ SCRIPTS = (
     "report.js",
 )
 STYLES = ("vendor/uPlot.min.css", "page.css")
+
+
+class Reported(Protocol):
+    """What a report needs of an analysis."""
+
+    estimates: Estimates
+    alerts: list[Alert]
+    account: Account
+    by_row: bool
+    input_settings: InputSettings
+
+    def history(self, streams: Ints) -> History: ...
+
+
+def report_html(title: str, analysis: Reported) -> str:
+    return render_report(
+        title,
+        analysis.estimates,
+        analysis.alerts,
+        analysis.history,
+        analysis.account.rejected,
+        analysis.by_row,
+        analysis.input_settings,
+        analysis.account.skipped,
+    )
 
 
 def render_report(

@@ -30,7 +30,10 @@ class _Subscription:
     """What one client has asked for, and what it has been sent."""
 
     def __init__(self, request: Request) -> None:
-        wanted = dict(request.query_params) or {"alert": "", "streams": ""}
+        wanted = dict(request.query_params)
+        # It has already chosen whose answers these are.
+        wanted.pop("monitor", None)
+        wanted = wanted or {"alert": "", "streams": ""}
         allow_only(wanted, "alert", *ENDPOINTS)
         wants_alerts = wanted.pop("alert", None) is not None
         self._alerts = _NewAlerts(request.headers.get("Last-Event-ID")) if wants_alerts else None
