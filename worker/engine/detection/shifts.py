@@ -8,6 +8,7 @@ import numpy as np
 from worker.config.watch_settings import WatchSettings
 from worker.engine import totals
 from worker.engine.detection.interface import Steps
+from worker.engine.detection.usual import DetectorRows
 from worker.engine.estimates import Shift
 from worker.engine.stream_table import Column
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
@@ -78,6 +79,9 @@ class ShiftDetector:
         learning = np.empty(len(streams), np.bool_)
         noise.describe(states, self._parameters, np.ascontiguousarray(streams), by_span, learning)
         return LearntNoise(by_span, learning)
+
+    def usual(self, states: Floats, streams: Ints, since_shift: Ints) -> DetectorRows:
+        return DetectorRows(states, self._parameters, streams, since_shift)
 
     def accept(self, state: Floats, shift: Shift) -> None:
         """An earlier release has published this shift, which the steps that `state` has since

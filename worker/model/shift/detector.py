@@ -122,7 +122,7 @@ def restart(state: Floats) -> None:
 @kernel()
 def _judge(state: Floats, parameters: Floats, stake: float, found: Ints) -> int:
     direction = evidence.direction_of(state)
-    phi, swinging = _usual_dispersion(state, parameters), _is_swinging(state, parameters)
+    phi, swinging = usual_dispersion(state, parameters), is_swinging(state, parameters)
     anchor = verdict.anchor_to_report(state, parameters, direction, stake, phi, swinging)
     if anchor == verdict.NO_ALERT:
         evidence.hold_back(state, direction)
@@ -159,8 +159,8 @@ def _next_block(state: Floats, parameters: Floats, minute: int) -> None:
         _learn_cycles(state, parameters, last_minute, minute)
         state[BLOCK_ONES] = state[BLOCK_SIZE] = 0
         state[BURSTS] = swings.bursts(tail_of(state))
-    phi = _usual_dispersion(state, parameters)
-    forecast.advance(state, minutes, phi, _is_swinging(state, parameters))
+    phi = usual_dispersion(state, parameters)
+    forecast.advance(state, minutes, phi, is_swinging(state, parameters))
     strictness = max(parameters[MINUTE_STRICTNESS] - state[PACE], parameters[LEAST_STRICTNESS])
     state[CAUTION] = max(strictness - _CARELESS_STRICTNESS, _LEAST_CAUTION)
     # Steps with no real times are all one block.
@@ -181,7 +181,7 @@ def _learn_level(state: Floats, parameters: Floats, minutes: float) -> None:
         stake = evidence.stake_for(parameters, minutes * MINUTE_MS)
         evidence.age(state, parameters, stake, followed, released)
     elif state[SIZE] > 0:
-        forecast.start(state, _usual_dispersion(state, parameters), _is_swinging(state, parameters))
+        forecast.start(state, usual_dispersion(state, parameters), is_swinging(state, parameters))
 
 
 @kernel()
@@ -208,7 +208,7 @@ def _learn_cycles(state: Floats, parameters: Floats, minute: int, next_minute: i
     season.count(state, state[BLOCK_ONES], zeros, _block_alerted(state))
     log_factor = season.log_factor(state, parameters, next_minute)
     if minute // season.HOUR_MINUTES != next_minute // season.HOUR_MINUTES:
-        season.close_hour(state, minute, next_minute, _usual_dispersion(state, parameters))
+        season.close_hour(state, minute, next_minute, usual_dispersion(state, parameters))
         before, log_factor = log_factor, season.log_factor(state, parameters, next_minute)
         forecast.hand_over(state, log_factor - before)
     factor = exp(log_factor)
@@ -224,12 +224,12 @@ def _block_alerted(state: Floats) -> bool:
 
 
 @kernel()
-def _usual_dispersion(state: Floats, parameters: Floats) -> float:
+def usual_dispersion(state: Floats, parameters: Floats) -> float:
     return float(parameters[FIXED_DISPERSION] or overdispersion.estimate(state) + state[BURSTS])
 
 
 @kernel(inline="always")
-def _is_swinging(state: Floats, parameters: Floats) -> bool:
+def is_swinging(state: Floats, parameters: Floats) -> bool:
     """Whether the forecast allows for swings."""
     return bool(
         parameters[STAKE_PER_MS] > 0 and not (parameters[FIXED_DISPERSION] or state[INHERITED])

@@ -93,6 +93,13 @@ def log_factor(state: Floats, parameters: Floats, minute: int) -> float:
 
 
 @kernel()
+def fill_week(state: Floats, parameters: Floats, by_hour: Floats) -> None:
+    """The value and slope of each hour of a week that starts as 1970 did."""
+    for hour in range(len(by_hour)):
+        by_hour[hour, 0], by_hour[hour, 1] = _value_and_slope(state, parameters, hour)
+
+
+@kernel()
 def _value_and_slope(state: Floats, parameters: Floats, hour: int) -> tuple[float, float]:
     tail, hours = tail_of(state), daily(state)
     value = slope = 0.0

@@ -48,10 +48,15 @@ _PRIOR_SPREAD = np.array([2.0, 0.03, 0.03, 0.03])
 _GREATEST_VARIANCE = 0.4**2
 
 
+def variance_of_mean(memories: Floats) -> Floats:
+    """Of an AR(1) process of variance 1, over spans of these many times its memory."""
+    variance: Floats = 2 * (memories + np.expm1(-memories)) / memories**2
+    return variance
+
+
 def _mean_square(memory_minutes: float) -> Floats:
     """At each scale, the mean square between blocks of an AR(1) process of variance 1."""
-    x = scales.BLOCK_MINUTES / memory_minutes
-    of_mean = 2 * (x + np.expm1(-x)) / x**2
+    of_mean = variance_of_mean(scales.BLOCK_MINUTES / memory_minutes)
     siblings = scales.BLOCK_MINUTES[1:] / scales.BLOCK_MINUTES[:-1]
     between: Floats = (of_mean[:-1] - of_mean[1:]) * siblings / (siblings - 1)
     return between
