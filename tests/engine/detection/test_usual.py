@@ -24,7 +24,8 @@ def band_of(thetas, size, steps_a_period, step_ms=MINUTE_MS):
     seen = ones.reshape(-1, steps_a_period).mean(axis=1) / size
     edges_ms = START_MS + np.arange(len(seen) + 1) * steps_a_period * step_ms
     sizes = np.full(len(seen), size * steps_a_period)
-    return streams.estimates().usual.band(0, edges_ms, sizes, alerts), seen
+    periods = np.zeros_like(sizes), edges_ms[:-1], edges_ms[1:], sizes
+    return streams.estimates().usual.band(["all"], alerts, *periods), seen
 
 
 @pytest.mark.parametrize("minutes", [1, 60])
@@ -54,4 +55,20 @@ def test_weekly_totals_have_the_binomial_range_and_an_empty_period_has_none():
     # SciPy's binom.interval(0.99, 1000, 0.1) is 76 to 125.
     assert (band.low[0], band.high[0]) == pytest.approx((0.076, 0.125), abs=0.005)
     empty = Streams(WatchSettings()).estimates().usual
-    assert np.isnan(empty.band(0, np.array([0, HOUR_MS]), np.array([0]), [])).all()
+    assert np.isnan(empty.band(["all"], [], *np.array([[0], [0], [HOUR_MS], [0]]))).all()
+
+
+def test_periods_of_several_streams_in_any_order_each_get_their_own_level():
+    thetas = np.array([[0.1] * 60 + [0.4] * 40, [0.97] * 100])
+    ones = np.random.default_rng(1).binomial(1000, thetas).T.ravel()
+    rows, times_ms = np.tile([0, 1], 100), START_MS + np.arange(200) // 2 * 7 * DAY_MS
+    streams = Streams(WatchSettings())
+    tallies = Tallies(
+        Texts.of([b"all", b"b"]), np.column_stack([rows, times_ms, ones, 1000 - ones])
+    )
+    alerts = streams.advance(tallies, int(times_ms[-1]))
+    estimates = streams.estimates()
+    periods = rows, times_ms, times_ms + 7 * DAY_MS, np.full(200, 1000)
+    band = estimates.usual.band(estimates.names, alerts, *periods)
+    is_inside = (band.low <= thetas.T.ravel()) & (thetas.T.ravel() <= band.high)
+    assert np.flatnonzero(~is_inside).tolist() == [120]

@@ -1,7 +1,9 @@
-"""The band of what is usual for a stream over some periods: its level, cycles and noise."""
+"""The band of what is usual for streams over some periods: their levels, cycles and noise."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -31,38 +33,53 @@ class DetectorRows:
     streams: Ints
     since_shift: Ints
 
-    def band(self, row: int, edges_ms: Ints, sizes: Ints, alerts: Iterable[Alert]) -> Band:
-        state = self.states[self.streams[row]].copy()
-        shifts = [alert for alert in alerts if isinstance(alert, Shift)]
-        shifts.sort(key=lambda shift: shift.time_ms)
-        odds = np.append(self._odds_before(state, shifts), self._odds(state, row))
-        # Level i + 1 begins with shift i, and is passed over unless it lasts.
-        lasting_ms = _LASTING_MS if self.parameters[STAKE_PER_MS] else 0
-        usual_from_ms = np.array([shift.time_ms + lasting_ms for shift in shifts], np.int64)
-        ends_ms = np.array([*(shift.onset_ms for shift in shifts), np.iinfo(np.int64).max])[1:]
-        lasting = np.flatnonzero((usual_from_ms < ends_ms) & ~np.isnan(odds[1:]))
-        latest = usual_from_ms[lasting].searchsorted(edges_ms[:-1], "right")
-        odds = np.append(odds[0], odds[lasting + 1])[latest]
-        odds *= band.mean_factors(state, self.parameters, edges_ms[:-1], edges_ms[1:])
-        return band.around(state, self.parameters, odds / (1 + odds), sizes, np.diff(edges_ms))
+    def band(
+        self, names: Sequence[str], alerts: Iterable[Alert],
+        rows: Ints, starts_ms: Ints, ends_ms: Ints, sizes: Ints,
+    ) -> Band:  # fmt: skip
+        shifts = defaultdict(list)
+        for alert in sorted(alerts, key=attrgetter("time_ms")):
+            if isinstance(alert, Shift):
+                shifts[alert.stream].append(alert)
+        wanted, places = np.unique(rows, return_inverse=True)
+        states = self.states[self.streams[wanted]]
+        odds = _present_odds(states, self.since_shift[wanted])[places]
+        periods = np.split(np.argsort(places, kind="stable"), np.bincount(places).cumsum())
+        for place, row in enumerate(wanted.tolist()):
+            if own_shifts := shifts.get(names[row]):
+                own = periods[place]
+                odds[own] = self._odds_at(states[[place]], own_shifts, odds[own[0]], starts_ms[own])
+        odds *= band.mean_factors(states, self.parameters, places, starts_ms, ends_ms)
+        expected = odds / (1 + odds)
+        return band.around(states, self.parameters, places, expected, sizes, ends_ms - starts_ms)
 
-    def _odds(self, state: Floats, row: int) -> float:
-        """Since the last shift, with the cycles taken out. NaN before any observation."""
-        n1, n0 = self.since_shift[row].tolist()
-        # A habit starts a new baseline with no alert, which may then be that of the habit alone.
-        if 2 * state[SIZE] > n1 + n0 and state[EXPOSURE] > 0:
-            odds = (state[ONES] + 0.5) / (state[SIZE] - state[ONES] + 0.5)
-            return float(odds * state[SIZE] / state[EXPOSURE])
-        return (n1 + 0.5) / (n0 + 0.5) if min(n1, n0) >= 0 and n1 + n0 else np.nan
+    def _odds_at(
+        self, state: Floats, shifts: list[Shift], present_odds: float, times_ms: Ints
+    ) -> Floats:
+        """Those of the latest level that had lasted by then, or else of the first."""
+        onsets_ms, alerts_ms = np.array([(each.onset_ms, each.time_ms) for each in shifts]).T
+        only_row = np.zeros(len(shifts), np.int64)
+        factors = band.mean_factors(state, self.parameters, only_row, onsets_ms, alerts_ms)
+        first, *later = *map(_odds_before, shifts, factors), present_odds
+        usual_from_ms = alerts_ms + (_LASTING_MS if self.parameters[STAKE_PER_MS] else 0)
+        lasts = np.append(usual_from_ms[:-1] < onsets_ms[1:], True) & ~np.isnan(later)
+        levels = np.append(first, np.array(later)[lasts])
+        odds: Floats = levels[usual_from_ms[lasts].searchsorted(times_ms, "right")]
+        return odds
 
-    def _odds_before(self, state: Floats, shifts: list[Shift]) -> Floats:
-        spans_ms = np.array([(s.onset_ms, s.time_ms) for s in shifts], np.int64).reshape(-1, 2)
-        factors = band.mean_factors(state, self.parameters, spans_ms[:, 0], spans_ms[:, 1])
-        return np.array(
-            [
-                shift.expected / (1 - shift.expected) / factor
-                if shift.expected and shift.expected < 1
-                else (shift.before[0] + 0.5) / (shift.before[1] + 0.5)
-                for shift, factor in zip(shifts, factors, strict=True)
-            ]
-        )
+
+def _present_odds(states: Floats, since_shift: Ints) -> Floats:
+    """With the cycles taken out. NaN with no observation since the last shift."""
+    n1, n0 = since_shift.clip(0).T
+    odds: Floats = np.where(n1 + n0 > 0, (n1 + 0.5) / (n0 + 0.5), np.nan)
+    # A habit starts a new baseline with no alert, which may then be that of the habit alone.
+    is_whole = (2 * states[:, SIZE] > n1 + n0) & (states[:, EXPOSURE] > 0)
+    ones, size, exposure = states[:, [ONES, SIZE, EXPOSURE]][is_whole].T
+    odds[is_whole] = (ones + 0.5) / (size - ones + 0.5) * size / exposure
+    return odds
+
+
+def _odds_before(shift: Shift, factor: float) -> float:
+    if shift.expected and shift.expected < 1:
+        return shift.expected / (1 - shift.expected) / factor
+    return (shift.before[0] + 0.5) / (shift.before[1] + 0.5)

@@ -86,21 +86,14 @@ def close_hour(state: Floats, minute: int, next_minute: int, phi: float) -> None
 def log_factor(state: Floats, parameters: Floats, minute: int) -> float:
     tail, hour = tail_of(state), minute // HOUR_MINUTES
     if tail[HOUR_MIDDLE] != hour + 0.5:
-        tail[HOUR_VALUE], tail[HOUR_SLOPE] = _value_and_slope(state, parameters, hour)
+        tail[HOUR_VALUE], tail[HOUR_SLOPE] = value_and_slope(state, parameters, hour)
         tail[HOUR_MIDDLE] = hour + 0.5
     from_middle = (minute % HOUR_MINUTES + 0.5) / HOUR_MINUTES - 0.5
     return float(tail[HOUR_VALUE] + tail[HOUR_SLOPE] * from_middle)
 
 
 @kernel()
-def fill_week(state: Floats, parameters: Floats, by_hour: Floats) -> None:
-    """The value and slope of each hour of a week that starts as 1970 did."""
-    for hour in range(len(by_hour)):
-        by_hour[hour, 0], by_hour[hour, 1] = _value_and_slope(state, parameters, hour)
-
-
-@kernel()
-def _value_and_slope(state: Floats, parameters: Floats, hour: int) -> tuple[float, float]:
+def value_and_slope(state: Floats, parameters: Floats, hour: int) -> tuple[float, float]:
     tail, hours = tail_of(state), daily(state)
     value = slope = 0.0
     has_slope = state[PACE] < log(HOUR_MINUTES / 2)
