@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.making import NOW_MS, add, by_tick, totals
 from worker.config.input_settings import InputSettings
-from worker.count import grouping, tallier, text_cache
+from worker.count import grouping, text_cache
 from worker.count.reasons import Reason
 from worker.count.tallier import Tallier
 from worker.decode.records import RecordReader
@@ -119,7 +119,7 @@ def test_a_total_of_zero_makes_no_row():
 
 
 def test_counts_that_would_overflow_stop_the_work(monkeypatch):
-    monkeypatch.setattr(tallier, "_MAX_OBSERVATIONS", 10**12)
+    monkeypatch.setattr("worker.count.counts._MAX_OBSERVATIONS", 10**12)
     reader = RecordReader(InputSettings(positives="p", total="t"))
     add(reader, [{"p": 0, "t": 10**11}] * 10)
     with pytest.raises(ThetaError, match="add up to more"):

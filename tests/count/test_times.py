@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from worker.count.reasons import Reason
-from worker.count.times import Times
+from worker.count.times.time_column import Times
 from worker.errors import UsageError
 from worker.kernels.texts import Texts
 

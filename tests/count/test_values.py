@@ -90,7 +90,7 @@ def test_where_needs_every_field_to_match_one_of_its_values():
         (0.5, 5, "fractional_count"), (1, 10**11 + 1, "count_too_large"),
         (1, 1e300, "count_too_large"), (6, 5, "positives_above_total"), (None, 5, "missing_count"),
         (1, "", "missing_count"), (1, "1,000", "unreadable_count"),
-        (1, "1.000", "unreadable_count"), (1, "NA", "unreadable_count"),
+        (1, "1.000", "unreadable_count"), (1, "NA", "suppressed_count"),
         (True, 5, "unreadable_count"),
     ],
 )  # fmt: skip

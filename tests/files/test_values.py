@@ -95,15 +95,14 @@ def test_thousands_are_read_where_the_column_tells(analyze, mark, separator):
     ],
 )
 def test_a_file_whose_separators_cannot_be_told_is_refused_whole(analyze, content):
-    assert "no thousands separator" in analyze(content, *COUNTS).refusal
+    assert "--thousands" in analyze(content, *COUNTS).refusal
 
 
 def test_a_suppressed_count_gets_no_advice_on_separators(analyze):
     ran = analyze("sick,seen\n<3,20\n6,30\n", *COUNTS)
-    assert ("'<3' in 'sick' is not a count" in ran.stderr, "separator" in ran.stderr) == (
-        True,
-        False,
-    )
+    assert "'<3' in 'sick' marks a count that is suppressed or missing" in ran.stderr
+    assert "20 of 50 observations (40.0%)" in ran.stderr
+    assert "separator" not in ran.stderr
 
 
 def days_read(analyze, times, *options):

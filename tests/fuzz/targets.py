@@ -16,7 +16,7 @@ import numpy as np
 from tests.support import making, oracles
 from worker.count.reasons import Reason
 from worker.count.stand_ins import StandIns
-from worker.count.times import Times
+from worker.count.times.time_column import Times
 from worker.count.values import number_of
 from worker.decode.field_reader import FieldReader
 from worker.kafka.wire.batches import CorruptBatch

@@ -1,19 +1,26 @@
 """What is read from a record, and what it means. The same settings serve topics and files."""
 
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from worker.config.comparisons import Condition, conditions_of, parse_condition
 from worker.config.options import Option, sorted_set
+from worker.config.weeks import Weeks
 from worker.errors import UsageError
 
 KEY_FIELD = "@key"
+THOUSANDS_MARKS = ",. '’_\xa0\u202f"
 
 
 def _parse_fields(text: str) -> list[str]:
     return [part.strip() for part in text.split(",")]
+
+
+def _in_order(fields: list[str]) -> tuple[str, ...]:
+    """So that equal settings compare equal."""
+    return tuple(sorted(fields))
 
 
 class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -43,11 +50,20 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "Count only the records that match; also 'route!=/health' or 'ms>300'. Repeatable.",
         parse_condition, sorted_set,
     )] = ()
-    positives: Annotated[str | None, Option(
-        "positives", "FIELD", "The field with a record's count of ones.",
-    )] = None
-    total: Annotated[str | None, Option(
-        "total", "FIELD", "The field with its count of observations.",
+    positives: Annotated[tuple[str, ...], Option(
+        "positives", "FIELD",
+        "The field with a record's count of ones. Give any two of --positives, --negatives and "
+        "--total. Repeats add up.",
+        gather=_in_order,
+    )] = ()
+    negatives: Annotated[tuple[str, ...], Option(
+        "negatives", "FIELD", "The field with its count of zeros.", gather=_in_order,
+    )] = ()
+    total: Annotated[tuple[str, ...], Option(
+        "total", "FIELD", "The field with its count of observations.", gather=_in_order,
+    )] = ()
+    thousands: Annotated[str | None, Option(
+        "thousands", "CHAR", "The separator in counts such as 1,200, where the data cannot tell.",
     )] = None
     by: Annotated[tuple[str, ...], Option(
         "by", "FIELD[,FIELD]",
@@ -55,7 +71,9 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         _parse_fields, lambda lists: tuple(chain(*lists)),
     )] = ()
     time: Annotated[str | None, Option(
-        "time", "FIELD", "Event time. Default: the Kafka timestamp, or a file's row order.",
+        "time", "FIELD[,FIELD]",
+        "Event time, in one field or several, such as YEAR,WEEK or DATE,TIME. "
+        "Default: the Kafka timestamp, or a file's row order.",
     )] = None
     time_format: Annotated[str | None, Option(
         "time-format", "FORMAT", "A strptime format, such as %d/%m/%Y.",
@@ -63,23 +81,67 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     timezone: Annotated[str, Option(
         "timezone", "ZONE", "The zone of times that name none. Default: UTC.",
     )] = "UTC"
+    weeks: Annotated[Weeks | None, Option(
+        "weeks", "iso|mmwr",
+        "Which weeks are meant, in times and by --every: iso, from Monday, or mmwr, from Sunday. "
+        "Default: iso.",
+        str.lower,
+    )] = None
     # fmt: on
 
     @property
     def conditions(self) -> list[Condition]:
         return conditions_of(self.where)
 
+    @property
+    def count_fields(self) -> dict[str, tuple[str, ...]]:
+        """By option, for the two that are given. Empty where outcomes are read."""
+        named = {
+            "--positives": self.positives,
+            "--negatives": self.negatives,
+            "--total": self.total,
+        }
+        return {option: fields for option, fields in named.items() if fields}
+
+    @property
+    def time_fields(self) -> tuple[str, ...]:
+        """Records that have a field named all of `time`, commas included, are timed by that."""
+        if self.time is None:
+            return ()
+        return tuple(_parse_fields(self.time)) if "," in self.time else (self.time,)
+
     def __post_init__(self) -> None:
         if bool(self.one) != bool(self.zero):
             raise UsageError("give --one and --zero together; '*' stands for every other value")
-        if (self.positives is None) != (self.total is None):
-            raise UsageError("give --positives and --total together")
-        if self.total is not None and (self.outcome or self.one or self.ignore):
-            raise UsageError(
-                "--positives and --total read counts, so --outcome, --one, --zero and --ignore "
-                "do not apply"
-            )
+        self._check_counts()
+        if self.weeks not in (None, *get_args(Weeks)):
+            raise UsageError(f"--weeks is {' or '.join(get_args(Weeks))}")
         if self.time_format is not None and self.time is None:
             raise UsageError("--time-format needs --time")
         if len(set(self.by)) != len(self.by) or "" in self.by:
             raise UsageError("--by needs each field once, with commas between them")
+
+    def _check_counts(self) -> None:
+        for name in ("positives", "negatives", "total"):
+            # In Python, one field needs no tuple.
+            if isinstance(field := getattr(self, name), str):
+                structs.force_setattr(self, name, (field,))
+        options = list(self.count_fields)
+        if len(options) not in (0, 2):
+            raise UsageError("give two of --positives, --negatives and --total")
+        if options and (self.outcome or self.one or self.ignore):
+            raise UsageError(
+                f"{' and '.join(options)} read counts, so --outcome, --one, --zero and --ignore "
+                "do not apply"
+            )
+        for option, fields in self.count_fields.items():
+            if len(set(fields)) != len(fields) or "" in fields:
+                raise UsageError(f"{option} needs each field once")
+        # `--positives a --total a --total b` is a of a + b.
+        shared = set(self.positives) & set(self.negatives)
+        if shared or (self.total and self.total in (self.positives, self.negatives)):
+            raise UsageError(f"{' and '.join(options)} name the same field")
+        if self.thousands is not None and not options:
+            raise UsageError("--thousands is for the counts of --positives, --negatives or --total")
+        if self.thousands not in (None, *THOUSANDS_MARKS):
+            raise UsageError("--thousands is a comma, a point, a space or an apostrophe")

@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from worker.config.input_settings import KEY_FIELD, InputSettings
-from worker.count.counts import ambiguous_mark, count_of
+from worker.count.counts import THOUSANDS_ADVICE, ambiguous_mark, count_of
 from worker.count.field_names import fields_of, find_field, folded, no_such_field, shortened
 from worker.count.reasons import MAX_COUNT, MAX_DEPTH, MAX_INPUT_BYTES, MAX_LABEL_BYTES, Reason
-from worker.count.time_formats import formats_for, parse_time
+from worker.count.times.formats import formats_for, parse_time
 from worker.count.values import TOTAL_LABELS, is_document, is_row, label_of, text_of, unpadded
 from worker.terminal import printable
 
@@ -57,6 +58,7 @@ _NO_FIELD_AT_FAULT = {
 }
 _COUNT_FAULTS = {
     Reason.MISSING_COUNT: "is empty",
+    Reason.SUPPRESSED_COUNT: "marks a count that is suppressed or missing",
     Reason.UNREADABLE_COUNT: "is not a count",
     Reason.NEGATIVE_COUNT: "is negative",
     Reason.FRACTIONAL_COUNT: "is not a whole number: name counts, not shares",
@@ -121,10 +123,11 @@ def _on_absent_field(input_settings: InputSettings, reason: Reason, sample: Samp
     named: dict[Reason, list[tuple[str, str | None, str]]] = {
         Reason.MISSING_OUTCOME: [("--outcome", fields_of(input_settings)[0], "")],
         Reason.MISSING_COUNT: [
-            ("--positives", input_settings.positives, ""),
-            ("--total", input_settings.total, ""),
+            (option, field, "")
+            for option, fields in input_settings.count_fields.items()
+            for field in fields
         ],
-        Reason.MISSING_TIME: [("--time", input_settings.time, "")],
+        Reason.MISSING_TIME: [("--time", field, "") for field in input_settings.time_fields],
         Reason.NO_WHERE_FIELD: [
             ("--where", each.field, each.ending) for each in input_settings.conditions
         ],
@@ -147,11 +150,11 @@ def _on_value(input_settings: InputSettings, reason: Reason, sample: Sample) -> 
         return next((f for f in fields if f and is_at_fault(sample.value(f) or b"")), None)
 
     if reason in _COUNT_FAULTS:
-        counts = input_settings.positives, input_settings.total
-        field = find(counts, lambda value: count_of(value) is reason) or first
-        has_separator = ambiguous_mark(sample.value(field) or b"")
-        fix = ": write plain digits, with no thousands separator" if has_separator else ""
-        return f"{sample.shown(field)} {_COUNT_FAULTS[reason]}{fix}"
+        counts = chain(*input_settings.count_fields.values())
+        field = find(counts, lambda value: count_of(value, input_settings.thousands) is reason)
+        has_separator = ambiguous_mark(sample.value(field or first) or b"")
+        fix = f": {THOUSANDS_ADVICE}" if has_separator and not input_settings.thousands else ""
+        return f"{sample.shown(field or first)} {_COUNT_FAULTS[reason]}{fix}"
     match reason:
         case Reason.UNKNOWN_OUTCOME:
             return (
@@ -166,10 +169,10 @@ def _on_value(input_settings: InputSettings, reason: Reason, sample: Sample) -> 
         case Reason.EMPTY_OUTCOME | Reason.MISSING_OUTCOME:
             return f"{first!r} is empty or null: give '' to --one, --zero or --ignore"
         case Reason.POSITIVES_ABOVE_TOTAL:
-            return (
-                f"{sample.shown(first)} is more than {sample.shown(input_settings.total or '')}: "
-                "are --positives and --total swapped?"
-            )
+            option = "--negatives" if input_settings.negatives else "--positives"
+            part = " plus ".join(map(sample.shown, input_settings.count_fields.get(option, ())))
+            whole = " plus ".join(map(sample.shown, input_settings.total))
+            return f"{part} is more than {whole}: are {option} and --total swapped?"
         case Reason.MISSING_TIME:
             return (
                 f"{input_settings.time!r} is empty or null: "

@@ -18,30 +18,29 @@ _TYPO_LIKENESS = 0.65
 
 
 def fields_of(input_settings: InputSettings) -> tuple[str, ...]:
-    """The fields that are read, each once. The outcome, or the positives, comes first."""
+    """The fields that are read, each once. The outcome, or a count, comes first."""
     return tuple(options_by_field(input_settings))
 
 
 def options_by_field(input_settings: InputSettings) -> dict[str, str]:
     """The first option that names each field."""
-    if input_settings.positives:
-        named = [(input_settings.positives, "--positives"), (input_settings.total, "--total")]
-    else:
-        named = [(input_settings.outcome or DEFAULT_OUTCOME, "--outcome")]
-    named.append((input_settings.time, "--time"))
+    counts = input_settings.count_fields
+    named = [(field, option) for option, fields in counts.items() for field in fields]
+    named = named or [(input_settings.outcome or DEFAULT_OUTCOME, "--outcome")]
+    named += [(field, "--time") for field in input_settings.time_fields]
     named += [(field, "--by") for field in input_settings.by]
     named += [(condition.field, "--where") for condition in input_settings.conditions]
     options: dict[str, str] = {}
     for field, option in named:
-        if field is not None:
-            options.setdefault(field, option)
+        options.setdefault(field, option)
     return options
 
 
 def literal_fields(input_settings: InputSettings) -> list[str]:
-    """Those that are read besides, where the records have them: see `Condition`."""
+    """Those that are also read, where records have them: see `Condition` and `time_fields`."""
     fields = fields_of(input_settings)
-    literals = (condition.literal_field for condition in input_settings.conditions)
+    literals = [condition.literal_field for condition in input_settings.conditions]
+    literals.append(input_settings.time)
     return [field for field in literals if field is not None and field not in fields]
 
 

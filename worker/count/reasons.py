@@ -40,6 +40,7 @@ class Reason(IntEnum):
     UNKNOWN_OUTCOME = auto()
     UNREADABLE_OUTCOME = auto()
     MISSING_COUNT = auto()
+    SUPPRESSED_COUNT = auto()
     UNREADABLE_COUNT = auto()
     NEGATIVE_COUNT = auto()
     FRACTIONAL_COUNT = auto()

@@ -14,18 +14,18 @@ from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import TICK_MS
 from worker.count.checks.doubt import Doubt
 from worker.count.checks.series import Series
-from worker.count.counts import CountColumn, separator_doubts
+from worker.count.counts import Counts
 from worker.count.field_names import fields_of, literal_fields
 from worker.count.filters import Filter
 from worker.count.grouping import Grouping
 from worker.count.reasons import Reason, Verdicts
 from worker.count.stand_ins import StandIns
-from worker.count.text_cache import TextCache, undecided
-from worker.count.time_kernels import END_MS, FIRST_MS
-from worker.count.times import Times
+from worker.count.text_cache import TextCache
+from worker.count.times.iso_and_epoch import END_MS, FIRST_MS
+from worker.count.times.time_fields import TimeFields
 from worker.count.values import TOTAL_LABELS, Outcomes, plain
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, no_rows
-from worker.errors import ThetaError, UsageError
+from worker.errors import UsageError
 from worker.kernels.arrays import Bools, Int32s, Ints
 from worker.kernels.byte_access import index, inlined, item, read_only
 from worker.kernels.jit import kernel
@@ -35,7 +35,6 @@ MAX_FIELDS = 60
 # Clocks differ: a time this little ahead of ours is the present, not the future.
 CLOCK_SKEW_MS = MINUTE_MS
 
-_MAX_OBSERVATIONS = 2**62
 _RECENT_ROWS = 1 << 18
 # Kafka's timestamps are milliseconds, but a producer can put anything there. From 2001 to 2100,
 # each other unit gives numbers that no real time in milliseconds has.
@@ -69,28 +68,16 @@ class Tallier:
         self.fields = fields_of(input_settings)
         if len(self.fields) + len(literal_fields(input_settings)) > MAX_FIELDS:
             raise UsageError(f"the options name more than the limit of {MAX_FIELDS} fields")
-        if input_settings.total is not None and input_settings.total == input_settings.positives:
-            raise UsageError("--positives and --total name the same field")
         self._input_settings, self._tick_ms = input_settings, tick_ms
-        self._table_separator = table_separator
         self._filters = [Filter(condition) for condition in input_settings.conditions]
         self._outcomes = Outcomes(input_settings)
         self._stand_ins = StandIns(self._outcomes.cuts, reads_java=True)
         self._ones = TextCache(self._outcomes.meaning, Reason.MISSING_OUTCOME)
         self._bare_rows = TextCache(self._outcomes.bare_meaning, 0)
-        self._count_columns = [
-            CountColumn(field, reads_thousands=table_separator is not None)
-            for field in (input_settings.positives, input_settings.total)
-            if field is not None
-        ]
-        self._counts = {
-            column.field: TextCache(column.meaning, Reason.MISSING_COUNT)
-            for column in self._count_columns
-        }
-        self._has_excess = False
-        self._times = Times(input_settings.time_format, input_settings.timezone)
+        has_counts = bool(input_settings.count_fields)
+        self._counts = Counts(input_settings, table_separator) if has_counts else None
+        self._times = TimeFields(input_settings)
         self._new_grouping()
-        self._observations = 0.0
         self._rows, self._row_count = no_rows(), 0
         # By a hash of stream and tick: the row that last had it. A wrong guess costs one more row.
         self._recent = np.zeros(_RECENT_ROWS, np.int32)
@@ -124,12 +111,12 @@ class Tallier:
         for each in self._filters:
             each.apply(columns, verdicts)
         if self._counts:
-            ones, totals = self._read_counts(columns, verdicts)
+            ones, totals = self._counts.read(columns, verdicts)
         else:
             ones = self._read_outcomes(columns[self.fields[0]], verdicts, is_bare)
             totals = _NO_TOTALS
         if input_settings.time is not None:
-            times_ms = self._times.read(columns[input_settings.time], verdicts)
+            times_ms = self._times.read(columns, verdicts)
         streams = self._grouping.streams(columns, verdicts) if input_settings.by else _NO_STREAMS
         self._rows = grown(self._rows, self._row_count + 2 * size)
         times_ms = read_only(times_ms, np.int64)
@@ -155,9 +142,9 @@ class Tallier:
         for each in self._filters:
             yield from each.doubts()
         yield from self._outcomes.seen.outcome_doubts(self.fields[0], self._outcomes.has_star)
-        yield from separator_doubts(self._count_columns, self._table_separator, self._has_excess)
-        if self._input_settings.time is not None:
-            yield from self._times.doubts(self._input_settings.time)
+        if self._counts:
+            yield from self._counts.doubts()
+        yield from self._times.doubts()
         if self._counts:
             yield from self._series.doubts(self._grouping.names.texts())
 
@@ -202,24 +189,6 @@ class Tallier:
             is_taken = (verdicts == 0) | (verdicts == Reason.IGNORED)
             verdicts[is_taken & is_bare & (reasons != 0)] = Reason.UNKNOWN_OUTCOME
         return ones
-
-    def _read_counts(self, columns: Mapping[str, Texts], verdicts: Verdicts) -> tuple[Ints, Ints]:
-        texts = [undecided(columns[field], verdicts) for field in self._counts]
-        ones, totals = (
-            cache.read(each, verdicts)
-            for cache, each in zip(self._counts.values(), texts, strict=True)
-        )
-        in_excess = (ones > totals) & (verdicts == 0)
-        if in_excess.any():
-            verdicts[in_excess], self._has_excess = Reason.POSITIVES_ABOVE_TOTAL, True
-        self._observations += totals.sum(where=verdicts == 0, dtype=np.float64)
-        if self._observations > _MAX_OBSERVATIONS:
-            raise ThetaError(
-                f"the counts in {self._input_settings.total!r} add up to more than 2^62, "
-                "which cannot be kept exactly: check that --total names a count "
-                "and not a running sum"
-            )
-        return ones, totals
 
 
 @inlined

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from worker.config.input_settings import InputSettings
+from worker.config.zones import zone_named
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.field_names import fields_of, folded
 from worker.count.reasons import Reason, Verdicts
 from worker.count.text_cache import TextCache
-from worker.count.time_formats import LOCAL_EPOCH
-from worker.count.times import zone_named
+from worker.count.times.formats import LOCAL_EPOCH
 from worker.decode.json.members import is_connect_envelope, members
 from worker.kernels.texts import Texts
 

@@ -39,7 +39,8 @@ class RecordReader:
     ) -> None:
         self.tallier = Tallier(input_settings, tick_ms)
         self._input_settings = input_settings
-        if KEY_FIELD in (input_settings.outcome, input_settings.positives, input_settings.total):
+        counts = (*input_settings.positives, *input_settings.negatives, *input_settings.total)
+        if KEY_FIELD in (input_settings.outcome, *counts):
             raise UsageError("@key can be given to --by, --where and --time only")
         fields = [field for field in self.tallier.fields if field != KEY_FIELD]
         self._changes = Changes.of(input_settings)
@@ -48,7 +49,7 @@ class RecordReader:
         fields += literal_fields(input_settings)
         tested = (condition.field for condition in input_settings.conditions)
         needed = {input_settings.outcome, input_settings.time, *tested}
-        takes_bare = needed <= {None, KEY_FIELD, DEFAULT_OUTCOME} and not input_settings.total
+        takes_bare = needed <= {None, KEY_FIELD, DEFAULT_OUTCOME} and not counts
         self._fields = FieldReader(fields, takes_bare, registry)
         # For `doubts`, which looks at all their fields.
         self._first_values: list[bytes] = []

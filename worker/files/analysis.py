@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings
+from worker.config.zones import zone_named
 from worker.count.account import Account
 from worker.count.checks.doubt import Weight
-from worker.count.times import zone_named
 from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.streams import Streams
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, pick

@@ -91,8 +91,10 @@ _HEADERS: Mapping[type, tuple[type, Callable[[Any], Any]]] = {
 
 def _identity(stored: format1.Frozen) -> GroupIdentity:
     fields = structs.asdict(stored)
-    input_settings = InputSettings(**structs.asdict(fields.pop("reading")))
-    return GroupIdentity(input_settings=input_settings, **fields)
+    reading = structs.asdict(fields.pop("reading"))
+    for option in ("positives", "total"):
+        reading[option] = (reading[option],) if reading[option] else ()
+    return GroupIdentity(input_settings=InputSettings(**reading), **fields)
 
 
 def _statement(stored: format1.Statement) -> Statement:

@@ -152,8 +152,11 @@ def _method(read: InputSettings, watch: WatchSettings) -> list[tuple[str, str]]:
     if read.where:
         conditions = map(_worded, read.conditions)
         method.append(("Only rows where", ", and ".join(conditions)))
-    if read.total is not None:
-        method.append(("Ones", f"{read.positives}, out of {read.total}"))
+    if read.count_fields:
+        ones, zeros, total = map(" + ".join, (read.positives, read.negatives, read.total))
+        out_of = total and f", out of {total}"
+        sides = ("Ones", ones), ("Zeros", zeros)
+        method += [(label, fields + out_of) for label, fields in sides if fields]
     else:
         outcome = read.outcome or "the outcome"
         if read.one:

@@ -41,13 +41,13 @@ def first_row_doubts(rows: Sequence[Row], input_settings: InputSettings) -> Iter
         if (found := find_field(field, names))
     }
     unnamed = {name: values for name, values in columns.items() if name not in named.values()}
-    if input_settings.total is None:
+    if not input_settings.count_fields:
         yield from _corrections(unnamed)
         return
     yield from _totals(unnamed)
-    if input_settings.time in named:
+    if named.keys() & set(input_settings.time_fields):
         tested = (condition.field for condition in input_settings.conditions)
-        labels = (input_settings.time, *input_settings.by, *tested)
+        labels = (*input_settings.time_fields, *input_settings.by, *tested)
         yield from _reissues(unnamed, [columns[named[each]] for each in labels if each in named])
 
 

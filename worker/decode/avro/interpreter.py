@@ -9,7 +9,7 @@ import numpy as np
 from worker.config.durations import DAY_MS
 from worker.count import values
 from worker.count.reasons import MAX_DEPTH, Reason, Verdicts
-from worker.count.time_kernels import STAMP_BYTES, write_digits, write_stamp
+from worker.count.times.iso_and_epoch import STAMP_BYTES, write_digits, write_stamp
 from worker.decode.extracts import store
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import byte_at, copy, index, inlined, item, subroutine

@@ -3,18 +3,18 @@
 import re
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
 from worker.config.durations import MINUTE_MS, SECOND_MS, YEAR_MS
-from worker.count import time_kernels as kernels
+from worker.config.zones import zone_named
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.reasons import Reason, Verdicts
 from worker.count.text_cache import TextCache, as_texts, undecided
-from worker.count.time_formats import (
+from worker.count.times import iso_and_epoch as kernels
+from worker.count.times.formats import (
     EPOCH,
     LOCAL_EPOCH,
     checked_format,
@@ -23,9 +23,8 @@ from worker.count.time_formats import (
     parse_time,
     with_day_and_month_swapped,
 )
-from worker.count.time_kernels import END_MS, FIRST_MS, LATE_SECONDS, LOCAL, OTHER, TICKS
+from worker.count.times.iso_and_epoch import END_MS, FIRST_MS, LATE_SECONDS, LOCAL, OTHER, TICKS
 from worker.count.values import text_of, unpadded
-from worker.errors import UsageError
 from worker.kernels.arrays import Bools, Bytes, Ints
 from worker.kernels.texts import Texts
 
@@ -42,7 +41,6 @@ _YEAR_LAST = re.compile(r"\d\d?([-/.]) ?\d\d?\1 ?\d\d(\d\d)?\b.*")
 # As Java and Python write a double. A spreadsheet's 1.7E+12 has lost the digits that matter.
 _SCIENTIFIC = re.compile(r"\d\.(\d+[eE]|\d{9,}[eE]\+)\d\d?")
 _ZONE_NAME = re.compile(r"(?<=[\dZ])\[[\w/+-]+\]$|(?<=[+-]\d{4}) [A-Z]{3,5}$")
-_OFFSET = re.compile(r"([+-])([01]\d):?([0-5]\d)")
 
 
 class Times:
@@ -201,20 +199,3 @@ def _date_that_is_also_an_epoch(text: str) -> str | None:
     else:
         formats = ["%y%m%d%H%M%S"]
     return next((each for each in formats if fits(text, each)), None)
-
-
-def zone_named(name: str) -> tzinfo:
-    if name.upper() in ("UTC", "Z"):
-        return UTC
-    if offset := _OFFSET.fullmatch(name):
-        length = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
-        return timezone(length if offset[1] == "+" else -length)
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        ending = "/" + name.lower().replace(" ", "_")
-        close = sorted(
-            zone for zone in available_timezones() if f"/{zone.lower()}".endswith(ending)
-        )
-    example = min(close, default="Europe/Berlin or +01:00")
-    raise UsageError(f"--timezone {name!r} is not a known zone: write it like {example}")
