@@ -54,6 +54,11 @@ class Names:
         return f"{self.group}.estimator"
 
     @property
+    def notifier_group(self) -> str:
+        """Only for --notify. Kafka deletes its offset with the incidents topic."""
+        return f"{self.group}.notifier"
+
+    @property
     def consumer_groups(self) -> list[str]:
         return [self.group, self.estimator_group]
 

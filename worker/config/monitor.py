@@ -9,6 +9,7 @@ from worker.config.durations import SECOND_MS, parse_length_ms
 from worker.config.gaps import Gaps, gather_gaps, parse_gap
 from worker.config.group_names import Names, check_name
 from worker.config.input_settings import InputSettings
+from worker.config.notify_settings import NotifySettings
 from worker.config.options import Option, parse_flag, parse_whole_number
 from worker.config.watch_settings import WatchSettings
 from worker.errors import UsageError
@@ -44,6 +45,7 @@ class Monitor(Struct, frozen=True, kw_only=True):
         "schema-registry", "URL", "For Avro and JSON in Confluent's wire format.", Secret,
     )] = None
     watch_settings: WatchSettings = WatchSettings()
+    notify_settings: NotifySettings = NotifySettings()
     emit_every_ms: Annotated[int, Option(
         "emit-every", "LENGTH", "The least time between two estimates of a stream. Default: 1s.",
         parse_length_ms,

@@ -44,11 +44,33 @@ class StageStatus:
 
 
 @dataclass
+class ReceiverStatus:
+    """This process's work for one receiver of notifications."""
+
+    delivered: int = 0
+    # Tries that will be repeated.
+    failed: int = 0
+    # Messages that the receiver will never take, and that were given up.
+    refused: int = 0
+    # Records still to be sent, and when the oldest was written. Only on the worker that sends.
+    pending: int = 0
+    pending_since_ms: int | None = None
+
+
+@dataclass
 class WorkerStatus:
     group: str
     topic: str
     input_settings: InputSettings
     shard_count: int = 0
+    # Its name in a config file, or empty.
+    monitor: str = ""
+    # It stopped with an error, while the process goes on for its other monitors.
+    has_failed: bool = False
+    receivers: Mapping[str, ReceiverStatus] = field(default_factory=dict)
+    # Times that the notifier lost Kafka, and whether it is back in its group.
+    notifier_recoveries: int = 0
+    notifier_is_ready: bool = False
     count: StageStatus = field(default_factory=StageStatus)
     estimate: StageStatus = field(default_factory=StageStatus)
 

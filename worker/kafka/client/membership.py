@@ -3,7 +3,7 @@
 import time
 from typing import Any, NamedTuple
 
-from kafka import KafkaConsumer
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import Rebalance, RetriableFailure
@@ -61,6 +61,11 @@ class Membership:
         if not joined.value or member.generation_id < 1 or not member.member_id:
             raise RetriableFailure("the group did not settle")
         return Assignment(sorted(each.partition for each in self._consumer.assignment()), member)
+
+    def commit(self, partition: TopicPartition, offset: int, metadata: str) -> None:
+        """Outside any transaction. Blocks for some seconds at most. An evicted member's fails."""
+        offsets = {partition: OffsetAndMetadata(offset, metadata, -1)}
+        self._consumer.commit(offsets, timeout_ms=_NO_COORDINATOR_LIMIT_S * 1000)
 
     def stay(self) -> None:
         """Never blocks. A member that does not call this for a minute leaves the group."""
