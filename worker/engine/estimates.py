@@ -3,7 +3,7 @@
 A counts array has n1 and n0 along its last axis. Times that never came are NEVER_MS.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from worker.config.watch_settings import TICK_MS, WatchSettings
 from worker.kernels.arrays import Bools, Floats, Ints
+from worker.model.shift.band import Band
 
 
 class Noise(Protocol):
@@ -29,6 +30,17 @@ class Noise(Protocol):
         """For the interval of each pair of `counts`, which came from that stream in that time.
 
         Exactly 1 with no sign of dependence.
+        """
+
+
+class Usual(Protocol):
+    def band(
+        self, names: Sequence[str], alerts: Iterable["Alert"],
+        rows: Ints, starts_ms: Ints, ends_ms: Ints, sizes: Ints,
+    ) -> Band:  # fmt: skip
+        """What is usual in each period, which is that row's and holds so many observations.
+
+        `names` are those of all rows. `alerts` tell the streams' earlier levels.
         """
 
 
@@ -57,6 +69,7 @@ class Estimates:
     # Counted in the totals and windows, but too late for the detectors: a backfill.
     late: Ints
     noise: Noise
+    usual: Usual
     first_observation_ms: Ints
     last_observation_ms: Ints
     # Columns: the last shift up, the last shift down.

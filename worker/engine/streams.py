@@ -169,18 +169,20 @@ class Streams:
         counts = known[:, totals.TOTAL : totals.TOTAL + 2]
         shifts_ms = known[:, totals.SHIFT_UP_MS : totals.SHIFT_DOWN_MS + 1]
         shift_ms = np.maximum(shifts_ms[:, 0], shifts_ms[:, 1])
+        since_shift = counts - known[:, totals.UP_TO_SHIFT : totals.UP_TO_SHIFT + 2]
         return Estimates(
             watch_settings=self.watch_settings,
             time_ms=self._aged_clock_ms(aged_ms),
             names=names,
             totals=counts,
             windows=self.windows(streams, aged_ms),
-            since_shift=counts - known[:, totals.UP_TO_SHIFT : totals.UP_TO_SHIFT + 2],
+            since_shift=since_shift,
             since_shift_start_ms=np.where(
                 shift_ms == NEVER_MS, known[:, totals.FIRST_MS], shift_ms + self._tick_ms
             ),
             late=known[:, totals.LATE : totals.LATE + 2],
             noise=self.detectors.shifts.noise(self.table[shifts.COLUMN], streams),
+            usual=self.detectors.shifts.usual(self.table[shifts.COLUMN], streams, since_shift),
             first_observation_ms=known[:, totals.FIRST_MS],
             last_observation_ms=known[:, totals.LAST_MS],
             last_shift_ms=shifts_ms,
