@@ -2,6 +2,7 @@ from tests.shards.driving import START_MS, Topic, tallies_of
 from worker.config.durations import DAY_MS, HOUR_MS
 from worker.config.watch_settings import WatchSettings
 from worker.engine.streams import MAX_FUTURE_ROWS, Streams
+from worker.engine.tallies import combine
 
 
 def test_streams_past_the_limit_count_in_overflow():
@@ -16,7 +17,9 @@ def test_a_later_shard_passes_on_what_it_has_no_room_for():
     streams = Streams(WatchSettings(max_streams=2), shard=1, shard_count=2)
     streams.advance(tallies_of([(f"id={name}", START_MS, 1, 2) for name in "abc"]), START_MS)
     assert streams.estimates().names == ("id=a",)
-    assert [rows.tolist() for rows in streams.spilled] == [[[0, START_MS, 2, 4]]]
+    assert [(each.names.to_list(), combine([each.rows]).tolist()) for each in streams.spilled] == [
+        ([b"overflow"], [[0, START_MS, 2, 4]])
+    ]
 
 
 def test_silent_streams_are_forgotten_and_make_room():

@@ -1,5 +1,6 @@
 """What is read from a record, and what it means. The same settings serve topics and files."""
 
+import re
 from itertools import chain
 from typing import Annotated, get_args
 
@@ -12,6 +13,8 @@ from worker.errors import UsageError
 
 KEY_FIELD = "@key"
 THOUSANDS_MARKS = ",. '’_\xa0\u202f"
+# Each one adds a tally for every record.
+MOST_GROUPINGS = 32
 
 
 def _parse_fields(text: str) -> list[str]:
@@ -23,8 +26,13 @@ def _in_order(fields: list[str]) -> tuple[str, ...]:
     return tuple(sorted(fields))
 
 
+def _parse_groupings(text: str) -> list[tuple[str, ...]]:
+    """A plus joins two fields, but not at the end of a name, as in `CD4+`."""
+    return [tuple(re.split(r"\s*\+\s*(?=[^+])", each)) for each in _parse_fields(text)]
+
+
 class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A group keeps those of its first record for good. Each field is named as its option."""
+    """A group keeps those of its first record for good, but --each. Fields are named as options."""
 
     # fmt: off
     outcome: Annotated[str | None, Option(
@@ -70,6 +78,11 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "Keep a stream for each combination of these fields; @key is the record key.",
         _parse_fields, lambda lists: tuple(chain(*lists)),
     )] = ()
+    each: Annotated[tuple[tuple[str, ...], ...], Option(
+        "each", "FIELD[,FIELD]",
+        "Keep streams for each of these fields on its own; psp+country is a pair.",
+        _parse_groupings, lambda lists: tuple(chain(*lists)),
+    )] = ()
     time: Annotated[str | None, Option(
         "time", "FIELD[,FIELD]",
         "Event time, in one field or several, such as YEAR,WEEK or DATE,TIME. "
@@ -110,6 +123,19 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             return ()
         return tuple(_parse_fields(self.time)) if "," in self.time else (self.time,)
 
+    @property
+    def groupings(self) -> tuple[tuple[str, ...], ...]:
+        """That of --by, then those of --each. One that comes again, in any order, is left out."""
+        firsts: dict[frozenset[str], tuple[str, ...]] = {}
+        for fields in filter(None, (self.by, *self.each)):
+            firsts.setdefault(frozenset(fields), fields)
+        return tuple(firsts.values())
+
+    @property
+    def label_fields(self) -> tuple[str, ...]:
+        """The fields of all groupings, each once."""
+        return tuple(dict.fromkeys(chain(*self.groupings)))
+
     def __post_init__(self) -> None:
         if bool(self.one) != bool(self.zero):
             raise UsageError("give --one and --zero together; '*' stands for every other value")
@@ -120,6 +146,10 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             raise UsageError("--time-format needs --time")
         if len(set(self.by)) != len(self.by) or "" in self.by:
             raise UsageError("--by needs each field once, with commas between them")
+        if any(len(set(fields)) != len(fields) or "" in fields for fields in self.each):
+            raise UsageError("--each takes fields with commas between them, and pairs such as a+b")
+        if len(self.each) > MOST_GROUPINGS:
+            raise UsageError(f"--each has more than the limit of {MOST_GROUPINGS} groupings")
 
     def _check_counts(self) -> None:
         for name in ("positives", "negatives", "total"):

@@ -11,6 +11,7 @@ from worker.config.group_names import Names, check_name
 from worker.config.input_settings import InputSettings
 from worker.config.notify_settings import NotifySettings
 from worker.config.options import Option, parse_flag, parse_whole_number
+from worker.config.start import Start, parse_start
 from worker.config.watch_settings import WatchSettings
 from worker.errors import UsageError
 
@@ -40,6 +41,12 @@ class Monitor(Struct, frozen=True, kw_only=True):
         "exit-at-end", None, "Leave once all that the topic holds now is counted and published.",
         parse_flag, letter="e",
     )] = False
+    start: Annotated[Start, Option(
+        "from", "WHEN",
+        "Where a new group starts: earliest, now, a length such as 2d for that long ago, "
+        "or a time. Default: earliest.",
+        parse_start,
+    )] = "earliest"
     input_settings: InputSettings = InputSettings()
     schema_registry: Annotated[str | None, Option(
         "schema-registry", "URL", "For Avro and JSON in Confluent's wire format.", Secret,

@@ -102,7 +102,7 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         _parse_number,
     )] = None
     max_streams: Annotated[int, Option(
-        "max-streams", "N", "Further streams count in 'overflow'. Default: 200000.",
+        "max-streams", "N", "A grouping's further streams count in 'overflow'. Default: 200000.",
         parse_whole_number,
     )] = 200_000
     forget_after_ms: Annotated[int | None, Option(

@@ -181,10 +181,13 @@ def _on_value(input_settings: InputSettings, reason: Reason, sample: Sample) -> 
         case Reason.AMBIGUOUS_DATE | Reason.UNREADABLE_TIME:
             return _on_time(input_settings, reason, sample)
         case Reason.LABEL_TOO_LONG:
-            field = find(input_settings.by, lambda value: label_of(value) is reason) or KEY_FIELD
-            return f"a label in {field!r} is over {MAX_LABEL_BYTES} bytes: give --by another field"
+            labelled = find(input_settings.label_fields, lambda value: label_of(value) is reason)
+            field = labelled or KEY_FIELD
+            return f"a label in {field!r} is over {MAX_LABEL_BYTES} bytes: group by another field"
         case Reason.TOTALS_ROW:
-            label = find(input_settings.by, lambda value: folded(text_of(value)) in TOTAL_LABELS)
+            label = find(
+                input_settings.label_fields, lambda value: folded(text_of(value)) in TOTAL_LABELS
+            )
             return (
                 f"{sample.shown(label) if label else 'its label'} marks a total, which would "
                 "count the other rows twice; it counts only where --where names it"

@@ -29,6 +29,7 @@ def options_by_field(input_settings: InputSettings) -> dict[str, str]:
     named = named or [(input_settings.outcome or DEFAULT_OUTCOME, "--outcome")]
     named += [(field, "--time") for field in input_settings.time_fields]
     named += [(field, "--by") for field in input_settings.by]
+    named += [(field, "--each") for field in input_settings.label_fields]
     named += [(condition.field, "--where") for condition in input_settings.conditions]
     options: dict[str, str] = {}
     for field, option in named:

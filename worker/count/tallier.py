@@ -24,12 +24,12 @@ from worker.count.text_cache import TextCache
 from worker.count.times.iso_and_epoch import END_MS, FIRST_MS
 from worker.count.times.time_fields import TimeFields
 from worker.count.values import TOTAL_LABELS, Outcomes, plain
-from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, no_rows
+from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, joined, no_rows
 from worker.errors import UsageError
 from worker.kernels.arrays import Bools, Int32s, Ints
-from worker.kernels.byte_access import index, inlined, item, read_only
+from worker.kernels.byte_access import index, inlined, read_only
 from worker.kernels.jit import kernel
-from worker.kernels.texts import Texts, TextTable, grown
+from worker.kernels.texts import Texts, grown
 
 MAX_FIELDS = 60
 # Clocks differ: a time this little ahead of ours is the present, not the future.
@@ -39,7 +39,7 @@ _RECENT_ROWS = 1 << 18
 # Kafka's timestamps are milliseconds, but a producer can put anything there. From 2001 to 2100,
 # each other unit gives numbers that no real time in milliseconds has.
 _FIRST_S, _END_S = 10**9, 4_102_444_800
-_NO_TOTALS, _NO_STREAMS = np.empty(0, np.int64), np.empty(0, np.int32)
+_NO_TOTALS = np.empty(0, np.int64)
 
 
 class Tallied(NamedTuple):
@@ -117,8 +117,8 @@ class Tallier:
             totals = _NO_TOTALS
         if input_settings.time is not None:
             times_ms = self._times.read(columns, verdicts)
-        streams = self._grouping.streams(columns, verdicts) if input_settings.by else _NO_STREAMS
-        self._rows = grown(self._rows, self._row_count + 2 * size)
+        streams = self._grouping.streams(columns, verdicts)
+        self._rows = grown(self._rows, self._row_count + (1 + len(streams)) * size)
         times_ms = read_only(times_ms, np.int64)
         are_timestamps = input_settings.time is None and self._tick_ms == TICK_MS
         first_ms = _END_S if are_timestamps else FIRST_MS
@@ -131,9 +131,9 @@ class Tallier:
             _mend_timestamps(times_ms, now_ms)
         if self._counts and not self._series.is_full:
             counted = verdicts == 0
-            streams = streams if input_settings.by else np.zeros(size, np.int32)
+            first = streams[0] if len(streams) else np.zeros(size, np.int32)
             self._series.add(
-                streams[counted].astype(np.int64), times_ms[counted], ones[counted], totals[counted]
+                first[counted].astype(np.int64), times_ms[counted], ones[counted], totals[counted]
             )
         return Tallied(verdicts, newest_ms, times_ms)
 
@@ -149,25 +149,20 @@ class Tallier:
             yield from self._series.doubts(self._grouping.names.texts())
 
     def absent_fields(self) -> list[str]:
-        """The fields of --by that no record has had."""
+        """The fields of --by and --each that no record has had."""
         return self._grouping.absent_fields()
 
     def take(self) -> Tallies:
         """All that was counted since the last take. `all` is name 0, and no name comes twice."""
         parts, self._earlier = [*self._earlier, self._take_rows()], []
-        if len(parts) == 1:
-            return parts[0]
-        names = TextTable()
-        for part in parts:
-            part.rows[:, STREAM] = names.intern(part.names)[part.rows[:, STREAM]]
-        return Tallies(names.texts(), np.concatenate([part.rows for part in parts]))
+        return parts[0] if len(parts) == 1 else joined(parts)
 
     def _new_grouping(self) -> None:
         """Only counts can be sums of other records. Totals that --where asks for are meant."""
         input_settings = self._input_settings
         asked_for = {field for field, value in input_settings.where if plain(value) in TOTAL_LABELS}
-        with_totals = set(input_settings.by) - asked_for if self._counts else set()
-        self._grouping = Grouping(input_settings.by, with_totals)
+        with_totals = set(input_settings.label_fields) - asked_for if self._counts else set()
+        self._grouping = Grouping(input_settings.groupings, with_totals)
         self._series = Series(is_timed=input_settings.time is not None)
 
     def _take_rows(self) -> Tallies:
@@ -226,7 +221,7 @@ def _tally(
     verdicts: Verdicts, ones: Ints, totals: Ints, streams: Int32s, times_ms: Ints,
     first_ms: int, now_ms: int, tick_length_ms: int, recent: Int32s, rows: Rows, row_count: int,
 ) -> tuple[int, int, bool]:  # fmt: skip
-    """Empty `totals` are all 1. With empty `streams` there is only `all`.
+    """Empty `totals` are all 1. `streams` has a row for each grouping.
 
     Returns the new `row_count`, the newest time, and whether any time had to be mended.
     """
@@ -251,8 +246,9 @@ def _tally(
         n1, total = ones[i], totals[i] if len(totals) else 1
         all_ones += n1
         all_total += total
-        if len(streams) and total:
-            row_count = _add_row(item(streams, i), tick_ms, n1, total - n1, recent, rows, row_count)
+        for grouping in range(len(streams) if total else 0):
+            stream = streams[index(grouping), index(i)]
+            row_count = _add_row(stream, tick_ms, n1, total - n1, recent, rows, row_count)
     if all_total:
         row_count = _add_row(0, tick_ms, all_ones, all_total - all_ones, recent, rows, row_count)
     return row_count, min(newest_ms, now_ms), has_odd_times

@@ -41,7 +41,7 @@ class RecordReader:
         self._input_settings = input_settings
         counts = (*input_settings.positives, *input_settings.negatives, *input_settings.total)
         if KEY_FIELD in (input_settings.outcome, *counts):
-            raise UsageError("@key can be given to --by, --where and --time only")
+            raise UsageError("@key can be given to --by, --each, --where and --time only")
         fields = [field for field in self.tallier.fields if field != KEY_FIELD]
         self._changes = Changes.of(input_settings)
         if self._changes:
@@ -140,11 +140,13 @@ class RecordReader:
         doubts = []
         for field in absent:
             is_misspelled = nearest_field(field, list(sample.fields)) not in (None, field)
-            cause = absent_field_advice("--by", field, sample)
+            option = "--by" if field in self._input_settings.by else "--each"
+            cause = absent_field_advice(option, field, sample)
             if sample.bare is not None and field != KEY_FIELD:
                 cause = "the records are bare values, which have no fields"
             weight = Weight.MISTAKE if is_misspelled else Weight.LIKELY
-            doubts.append(Doubt(f"--by {field}", weight, f"no record has --by {field}: {cause}"))
+            named = f"{option} {field}"
+            doubts.append(Doubt(named, weight, f"no record has {named}: {cause}"))
         return doubts
 
     def _sample(self, value: bytes) -> Sample:

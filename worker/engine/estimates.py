@@ -3,7 +3,7 @@
 A counts array has n1 and n0 along its last axis. Times that never came are NEVER_MS.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -11,6 +11,8 @@ import numpy as np
 from msgspec import Struct
 
 from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.engine.stream_names import grouping_of
+from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.model.shift.band import Band
 
@@ -76,6 +78,13 @@ class Estimates:
     last_shift_ms: Ints
     # Columns: --above, --below.
     firing: Bools
+    # The groupings of --each, with the newest event time that was counted without each. Any but
+    # NEVER_MS makes the grouping's totals partial, and its windows that reach back so far.
+    each: Mapping[str, int]
+
+    def missed_ms(self, name: str) -> int:
+        """The newest event time that was counted without this stream's grouping."""
+        return self.each.get(grouping_of(name), NEVER_MS)
 
     @property
     def dispersion(self) -> Floats:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.engine.tallies import OVERFLOW
+from worker.engine.stream_limit import StreamLimit
+from worker.engine.stream_names import is_overflow
 from worker.kernels.texts import Texts, TextTable
 
 Column = NDArray[Any]
@@ -15,9 +16,10 @@ Column = NDArray[Any]
 class StreamTable:
     def __init__(self) -> None:
         self.names: tuple[str, ...] = ()
-        # The row of the stream `overflow`, once there is one.
-        self.overflow = -1
+        # The rows of the streams that take what their groupings have no room for.
+        self.overflows: list[int] = []
         self._ids = TextTable()
+        self._limit = StreamLimit(self._ids)
         # Each has spare rows past len(self), still untouched and so not yet in memory.
         self._columns: dict[str, Column] = {}
         self._fresh_rows: dict[str, Column] = {}
@@ -43,14 +45,15 @@ class StreamTable:
 
     def load(self, names: Texts, columns: Mapping[str, Column]) -> None:
         """Replace all streams. The arrays are used as they are, not copied."""
-        self.names, self.overflow, self._ids = (), -1, TextTable()
+        self.names, self.overflows, self._ids = (), [], TextTable()
+        self._limit = StreamLimit(self._ids)
         self._columns = {column: columns[column] for column in self._columns}
         self._ids.intern(names)
         self._name_new_rows()
 
     def admit(self, names: Texts, limit: int | None = None) -> NDArray[np.int32]:
-        """The ids of `names`: new rows for new names, and -1 for those past `limit` rows."""
-        ids = self._ids.intern(names, limit)
+        """The ids of `names`: new rows for new names, and -1 past `limit` in a grouping."""
+        ids = self._ids.intern(names) if limit is None else self._limit.admit(names, limit)
         known, size = len(self), len(self._ids)
         if size > known:
             self._name_new_rows()
@@ -71,6 +74,6 @@ class StreamTable:
 
     def _name_new_rows(self) -> None:
         added = self.texts().take(np.arange(len(self), len(self._ids))).to_list()
-        if OVERFLOW in added:
-            self.overflow = len(self) + added.index(OVERFLOW)
-        self.names += tuple(name.decode() for name in added)
+        names = tuple(name.decode() for name in added)
+        self.overflows += [row for row, name in enumerate(names, len(self)) if is_overflow(name)]
+        self.names += names

@@ -4,7 +4,7 @@ Totals and windows take a tally at once. Detectors take it when its tick is clos
 depends only on the calls made, so replaying them rebuilds the same state.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,18 +15,19 @@ from worker.engine.detection import shifts, thresholds
 from worker.engine.detection.detectors import Detectors
 from worker.engine.estimates import Alert, Estimates, History, WindowCounts
 from worker.engine.lateness import Lateness
+from worker.engine.stream_limit import overflows_of
 from worker.engine.stream_table import StreamTable
 from worker.engine.tallies import (
     ALL,
     N0,
     N1,
     NEVER_MS,
-    OVERFLOW,
     STREAM,
     TIME_MS,
     Rows,
     Tallies,
     combine,
+    joined,
     pick,
     renumbered,
     without_unused_names,
@@ -57,8 +58,8 @@ class Streams:
     """All the streams of a file, or those of one shard of a group.
 
     `budget_steps` fixes the false-alert budget in steps, and `tick_ms` is the distance between
-    them, where times are row numbers. Shard 0 holds `all` and `overflow`. With `last_clock_ms`,
-    windows are kept only as they will be at that time, and have no history.
+    them, where times are row numbers. Shard 0 holds `all` and the overflows. With
+    `last_clock_ms`, windows are kept only as they will be at that time, and have no history.
     """
 
     def __init__(
@@ -79,8 +80,10 @@ class Streams:
         # By column: the clock when a window was added. What came before is not in it.
         self.added_at_ms: dict[str, int] = {}
         self.lateness = Lateness()
-        # For the owner to collect: tallies that belong in shard 0's `overflow`, and lost names.
-        self.spilled: list[Rows] = []
+        # The groupings of --each, with the newest event time that was counted without each.
+        self.each: Mapping[str, int] = {}
+        # For the owner to collect: tallies that belong in shard 0's overflows, and lost names.
+        self.spilled: list[Tallies] = []
         self.forgotten: list[str] = []
         self._budget_steps, self._tick_ms = budget_steps, tick_ms
         self._last_clock_ms = last_clock_ms
@@ -187,6 +190,7 @@ class Streams:
             last_observation_ms=known[:, totals.LAST_MS],
             last_shift_ms=shifts_ms,
             firing=self.firing(streams),
+            each=self.each,
         )
 
     def firing(self, streams: Ints | slice = slice(None)) -> Bools:
@@ -264,17 +268,20 @@ class Streams:
         return feed_time.watermark_ms - waiting_ms - TICK_MS + 1
 
     def _identify(self, tallies: Tallies) -> Rows:
-        """The rows under this table's ids. Those of streams past the limit go to `overflow`."""
+        """The rows under this table's ids. Those of streams past the limit go to an overflow."""
         names, rows = without_unused_names(tallies)
-        limit = -(-self.watch_settings.max_streams // self._shard_count)
-        ids = self.table.admit(names, limit + self._is_first_shard + (self.table.overflow >= 0))
-        if self._is_first_shard and (ids < 0).any():
-            ids = np.where(ids < 0, self.table.admit(Texts.of([OVERFLOW])), ids)
-        rows = renumbered(rows, ids)
-        refused = rows[:, STREAM] < 0
-        if refused.any():
-            self.spilled.append(combine([renumbered(rows[refused], np.zeros(1, np.int64))]))
-        return pick(rows, ~refused)
+        ids = self.table.admit(names, -(-self.watch_settings.max_streams // self._shard_count))
+        is_refused = ids < 0
+        if is_refused.any():
+            overflows = overflows_of(names.take(np.flatnonzero(is_refused)), self.each)
+            if self._is_first_shard:
+                ids[is_refused] = self.table.admit(overflows)
+            else:
+                spills = is_refused[rows[:, STREAM]]
+                spilled = renumbered(rows[spills], np.cumsum(is_refused) - 1)
+                self.spilled.append(joined([Tallies(overflows, spilled)]))
+                rows = rows[~spills]
+        return renumbered(rows, ids)
 
     def _hold(self, rows: Rows) -> None:
         self.future.add(rows)
@@ -292,8 +299,11 @@ class Streams:
         late_by_ms = np.empty(len(rows), np.int64)
         late_count = totals.place_in_time(self.table[totals.COLUMN], rows, late_by_ms)
         # What overflows is an ever-changing mixture, so a shift in it would mean nothing.
-        self.open.add(pick(rows, (late_by_ms == 0) & (rows[:, STREAM] != self.table.overflow)))
-        if not late_count:
+        if self.table.overflows:
+            is_watched = ~np.isin(rows[:, STREAM], self.table.overflows)
+            rows, late_by_ms = rows[is_watched], late_by_ms[is_watched]
+        self.open.add(pick(rows, late_by_ms == 0))
+        if not late_count or not late_by_ms.any():
             return []
         return self._take_late(rows[late_by_ms > 0], late_by_ms[late_by_ms > 0])
 
@@ -336,7 +346,7 @@ class Streams:
         for waiting in (self.open, self.future):
             kept[waiting.rows()[:, STREAM]] = True
         if self._is_first_shard:
-            kept[[0, max(self.table.overflow, 0)]] = True
+            kept[[0, *self.table.overflows]] = True
         if not kept.all():
             self.forgotten += [self.table.names[stream] for stream in np.flatnonzero(~kept)]
             new_ids = self.table.keep(kept)

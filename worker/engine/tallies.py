@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.kernels.jit import kernel
-from worker.kernels.texts import Texts
+from worker.kernels.texts import Texts, TextTable
 
 ALL = b"all"
 OVERFLOW = b"overflow"
@@ -41,6 +41,13 @@ def without_unused_names(tallies: Tallies) -> Tallies:
         return tallies
     rows = renumbered(tallies.rows, np.cumsum(used) - 1)
     return Tallies(tallies.names.take(np.flatnonzero(used)), rows)
+
+
+def joined(parts: Sequence[Tallies]) -> Tallies:
+    """Under one list of names, in which none comes twice."""
+    names = TextTable()
+    rows = [renumbered(part.rows, names.intern(part.names)) for part in parts]
+    return Tallies(names.texts(), np.concatenate(rows))
 
 
 def renumbered(rows: Rows, new_ids: NDArray[np.integer]) -> Rows:

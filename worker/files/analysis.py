@@ -16,6 +16,7 @@ from worker.config.zones import zone_named
 from worker.count.account import Account
 from worker.count.checks.doubt import Weight
 from worker.engine.estimates import Alert, Estimates, History
+from worker.engine.stream_names import each_of, is_overflow
 from worker.engine.streams import Streams
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, pick
 from worker.errors import UsageError
@@ -150,6 +151,7 @@ def analyze_table(
         account.refuse_if_times_are_mixed()
         notes = [*file.notes, *account.summary(), *(doubt.text for doubt in doubts)]
         streams = _new_streams(spool, counter.newest_ms, watch_settings, by_row)
+        streams.each = dict.fromkeys(each_of(input_settings), NEVER_MS)
         alerts, future = _run(streams, spool, counter.newest_ms, by_row)
         estimates = streams.estimates()
         # With many streams its tables are large, and the results need the room.
@@ -218,10 +220,10 @@ def _notes_on(estimates: Estimates, future: int) -> Iterator[str]:
             f"observations dated in the future: {future:,}; they count in the totals, "
             "but not in windows or alerts"
         )
-    if "overflow" in estimates.names:
+    for overflow in filter(is_overflow, estimates.names):
         yield (
             f"there are more than {estimates.watch_settings.max_streams:,} streams, "
-            "and the rest count in 'overflow': group by fewer values, or raise --max-streams"
+            f"and the rest count in {overflow!r}: group by fewer values, or raise --max-streams"
         )
     spellings: dict[str, str] = {}
     for name in estimates.names[:_NAMES_COMPARED]:

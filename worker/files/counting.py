@@ -14,6 +14,7 @@ from worker.count.checks.first_rows import first_row_doubts, may_be_a_version
 from worker.count.field_names import fields_of
 from worker.count.reasons import Reason, Verdicts
 from worker.count.tallier import Tallied, Tallier
+from worker.engine.stream_names import each_of
 from worker.engine.tallies import NEVER_MS
 from worker.errors import UsageError
 from worker.files.progress import progress
@@ -55,7 +56,7 @@ class _Columns:
         tallied = self.tallier.add(columns, times_ms, now_ms, is_bare=self._is_bare)
         if self._unjudged_rows and len(batch.lines):
             self._keep_first_rows(batch, tallied.verdicts)
-        for field in self._input_settings.by:
+        for field in self._input_settings.label_fields:
             lengths = columns[field].lengths
             if lengths.min(initial=1) <= 0:
                 self._empty_labels[field] += int(((lengths <= 0) & (tallied.verdicts == 0)).sum())
@@ -113,7 +114,7 @@ class _Documents:
 def new_spool(input_settings: InputSettings, watch_settings: WatchSettings) -> Spool:
     tick_ms = 1 if input_settings.time is None else TICK_MS
     turnover = TURNOVER if watch_settings.forget_after_ms else 1
-    return Spool(tick_ms, watch_settings.max_streams * turnover)
+    return Spool(tick_ms, watch_settings.max_streams * turnover, each_of(input_settings))
 
 
 class RowCounter:

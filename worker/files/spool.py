@@ -4,14 +4,14 @@ An external merge sort: what does not fit is sorted and set aside in a temporary
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from worker.engine.stream_limit import StreamLimit, overflows_of
 from worker.engine.tallies import (
     ALL,
-    OVERFLOW,
     STREAM,
     TIME_MS,
     Rows,
@@ -27,7 +27,6 @@ from worker.kernels.texts import Texts, TextTable
 RUN_ROWS = 1 << 18
 SLICE_ROWS = 1 << 17
 MARK_ROWS = 1 << 8
-_OVERFLOW_ID = 1
 _ROW_BYTES = 4 * 8
 _END_MS = 2**62
 
@@ -56,15 +55,15 @@ def by_time(rows: Rows, tick_ms: int) -> Rows:
 
 
 class Spool:
-    """Stream 0 is `all`. Streams past `max_streams` become `overflow` as they come."""
+    """Stream 0 is `all`. Streams past `max_streams` go to an overflow as they come."""
 
-    def __init__(self, tick_ms: int, max_streams: int) -> None:
+    def __init__(self, tick_ms: int, max_streams: int, each: Collection[str] = ()) -> None:
         # May grow to a multiple of itself at any time; all that was added is then read so.
         self.tick_ms = tick_ms
         self.names = TextTable()
-        self.names.intern(Texts.of([ALL, OVERFLOW]))
-        self._max_names = max_streams + len(self.names)
-        self._overflowed = False
+        self.names.intern(Texts.of([ALL]))
+        self._limit, self._max_streams, self._each = StreamLimit(self.names), max_streams, each
+        self._overflows: set[int] = set()
         self._held: list[Rows] = []
         self._runs: list[_Run] = []
         self._file: IO[bytes] | None = None
@@ -74,18 +73,20 @@ class Spool:
             self._file.close()
 
     def add(self, tallies: Tallies) -> None:
-        ids = self.names.intern(tallies.names, self._max_names)
-        self._overflowed |= bool((ids < 0).any())
-        self._held.append(renumbered(tallies.rows, np.where(ids < 0, _OVERFLOW_ID, ids)))
+        ids = self._limit.admit(tallies.names, self._max_streams)
+        if len(refused := np.flatnonzero(ids < 0)):
+            ids[refused] = self.names.intern(overflows_of(tallies.names.take(refused), self._each))
+            self._overflows.update(np.unique(ids[refused]).tolist())
+        self._held.append(renumbered(tallies.rows, ids))
         if sum(map(len, self._held)) >= RUN_ROWS:
             self._held = [self._merged(self._held)]
             if 2 * len(self._held[0]) >= RUN_ROWS:
                 self._set_aside(self._held.pop())
 
     def used_names(self) -> Texts:
-        """In the order in which they came, with `overflow` last where there is any."""
-        ids = np.delete(np.arange(len(self.names)), _OVERFLOW_ID)
-        return self.names.texts().take(np.append(ids, _OVERFLOW_ID) if self._overflowed else ids)
+        """In the order in which they came, with any overflows last."""
+        last = np.array(sorted(self._overflows), np.int64)
+        return self.names.texts().take(np.append(np.delete(np.arange(len(self.names)), last), last))
 
     def slices(self) -> Iterator[tuple[Rows, float]]:
         """All rows in time order, and the share given so far. No tick spans two slices."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert, Estimates, Shift, Threshold
-from worker.engine.stream_names import labels_of
+from worker.engine.stream_names import groupings_of, labels_of
 from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Floats, Ints
 from worker.kernels.texts import Texts
@@ -53,11 +53,18 @@ def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool 
         dispersions = estimates.dispersion_of(chosen, counts, length_ms)
         return figure_columns(counts, watch_settings, dispersions)
 
+    groupings: Json = {}
+    missed_ms: Ints | int = NEVER_MS
+    if estimates.each:
+        found, places = groupings_of(Texts.of(name.encode() for name in names))
+        missed_ms = np.array([estimates.each.get(each, NEVER_MS) for each in found])[places]
+        groupings = {"grouping": _column(found)[places], "partial": missed_ms != NEVER_MS}
     shape = {
         "type": "estimate",
         "schema": SCHEMA,
         "stream": _column(names),
         "labels": _column(map(labels_of, names)),
+        **groupings,
         **_moments("time", np.full(len(names), estimates.time_ms), by_row),
         **figures_of(estimates.totals, None),
         "confidence": watch_settings.confidence,
@@ -67,7 +74,7 @@ def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool 
         "windows": {
             window.name: figures_of(window.counts, window.end_ms - window.start_ms)
             | {"start": rfc3339(window.start_ms), "end": rfc3339(window.end_ms)}
-            | {"partial": window.partial}
+            | {"partial": window.partial | (missed_ms >= max(window.start_ms, NEVER_MS + 1))}
             for window in estimates.windows
         },
         "since_shift": {

@@ -9,6 +9,7 @@ from msgspec import Struct, field, structs
 
 from worker.config.comparisons import spell_condition
 from worker.config.input_settings import InputSettings
+from worker.engine.stream_names import each_of
 from worker.engine.tallies import NEVER_MS
 from worker.errors import ThetaError, UsageError
 from worker.shards.watermarks import Clock, PartitionClock, Report
@@ -34,11 +35,16 @@ class GroupIdentity(Struct, frozen=True, forbid_unknown_fields=True):
         lacking = [name for name in _ID_FIELDS if getattr(self, name) in NO_TOPIC_IDS]
         return structs.replace(self, **{name: getattr(other, name) for name in lacking})
 
+    def with_each_of(self, other: "GroupIdentity") -> "GroupIdentity":
+        """Unlike the other input settings, --each may change in a group's life."""
+        input_settings = structs.replace(self.input_settings, each=other.input_settings.each)
+        return structs.replace(self, input_settings=input_settings)
+
     def is_same_as(self, other: "GroupIdentity | None") -> bool:
-        """Equal, but for ids that only one of them knows."""
+        """Equal, but for --each and for ids that only one of them knows."""
         if other is None:
             return False
-        filled = self.with_ids_of(other)
+        filled = self.with_ids_of(other).with_each_of(other)
         return filled == other.with_ids_of(filled)
 
 
@@ -79,11 +85,15 @@ class Ledger(Struct, forbid_unknown_fields=True):
     clock: Clock = field(default_factory=Clock)
     rejected: dict[str, int] = {}
     skipped: dict[str, int] = {}
+    # Every grouping that --each has had, with the newest event time that was counted without it.
+    each: dict[str, int] = {}
 
     def enter(self, statement: Statement) -> None:
         """Raises ThetaError if the statement does not follow from those before it."""
         if statement.identity != self.identity:
             self._take_identity(statement)
+        if self.each or statement.identity.input_settings.each:
+            self._note_groupings(statement)
         for span in statement.spans:
             self._audit(span)
             self.next_offsets[span.partition] = span.end
@@ -106,7 +116,7 @@ class Ledger(Struct, forbid_unknown_fields=True):
         """Raises unless counts made under `given` can be added to these."""
         if self.identity is None or not self.started:
             return
-        stored = self.identity.with_ids_of(given)
+        stored = self.identity.with_ids_of(given).with_each_of(given)
         given = given.with_ids_of(stored)
         if given.state_id != stored.state_id or given.tallies_id != stored.tallies_id:
             lost = "state" if given.state_id != stored.state_id else "tallies"
@@ -125,6 +135,7 @@ class Ledger(Struct, forbid_unknown_fields=True):
     def _take_identity(self, statement: Statement) -> None:
         if self.identity is not None and statement.identity.is_same_as(self.identity):
             self.identity = self.identity.with_ids_of(statement.identity)
+            self.identity = self.identity.with_each_of(statement.identity)
             return
         if self.identity is not None and statement.replaces_topic_id == self.identity.topic_id:
             self.identity = structs.replace(self.identity, topic_id=statement.identity.topic_id)
@@ -134,6 +145,16 @@ class Ledger(Struct, forbid_unknown_fields=True):
             raise ThetaError(f"workers have counted in different ways: {error}") from None
         self.identity, self.first_partition_count = statement.identity, statement.partition_count
         self.next_offsets, self.clock.partitions = {}, []
+
+    def _note_groupings(self, statement: Statement) -> None:
+        """While workers are replaced one by one, some count a grouping and others do not."""
+        counted = each_of(statement.identity.input_settings)
+        earlier = self.each if self.started else {}
+        each = dict.fromkeys(counted, self.clock.newest_ms) | earlier
+        self.each = {
+            grouping: missed_ms if grouping in counted else max(missed_ms, statement.newest_ms)
+            for grouping, missed_ms in each.items()
+        }
 
     def _audit(self, span: Span) -> None:
         expected = self.next_offset(span.partition)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert
 from worker.engine.streams import Streams
-from worker.engine.tallies import Rows, Tallies
+from worker.engine.tallies import Tallies
 from worker.shards.ledger import Ledger, Statement
 from worker.shards.worker_status import ShardView
 
@@ -26,7 +26,7 @@ class Merged(NamedTuple):
     """What merging a block leaves for the shard's owner to send, and for a replay to drop."""
 
     alerts: list[Alert]
-    spilled: list[Rows]
+    spilled: list[Tallies]
     forgotten: list[str]
 
 
@@ -47,6 +47,7 @@ class Shard:
         earlier_newest_ms, earlier_heard_at_ms = clock.newest_ms, clock.heard_at_ms
         if block.statement is not None:
             self.ledger.enter(block.statement)
+            streams.each = self.ledger.each
         if steady_ms is not None and clock.heard_at_ms != earlier_heard_at_ms:
             self._skew_ms = steady_ms - clock.heard_at_ms
         alerts = streams.advance(block.tallies, clock.newest_ms, clock.feed_time)

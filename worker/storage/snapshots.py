@@ -75,6 +75,7 @@ def decode_snapshot(
     shard.recent_alerts.extend(description.recent_alerts)
     streams.clock_ms, streams.closed_ms = description.clock_ms, description.closed_ms
     streams.feed_time, streams.added_at_ms = description.feed_time, description.added_at_ms
+    streams.each = shard.ledger.each
     streams.lateness.bands = arrays["lateness"]
     streams.lateness.elapsed_ms = description.lateness_elapsed_ms
     streams.open.add(arrays["open"])

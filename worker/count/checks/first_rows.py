@@ -47,7 +47,7 @@ def first_row_doubts(rows: Sequence[Row], input_settings: InputSettings) -> Iter
     yield from _totals(unnamed)
     if named.keys() & set(input_settings.time_fields):
         tested = (condition.field for condition in input_settings.conditions)
-        labels = (*input_settings.time_fields, *input_settings.by, *tested)
+        labels = (*input_settings.time_fields, *input_settings.label_fields, *tested)
         yield from _reissues(unnamed, [columns[named[each]] for each in labels if each in named])
 
 

@@ -75,8 +75,18 @@ def ends(admin: KafkaAdminClient, partitions: list[TopicPartition]) -> dict[Any,
     return _offsets(admin, partitions, OffsetSpec.LATEST, "read_uncommitted")
 
 
+def offsets_at(
+    admin: KafkaAdminClient, partitions: list[TopicPartition], time_ms: int
+) -> dict[Any, int]:
+    """Of the first record with that timestamp or a later one, or else the stable end."""
+    # The ends first: a record that comes between the two answers must not be passed over.
+    stable = stable_ends(admin, partitions)
+    found = _offsets(admin, partitions, time_ms, "read_committed")
+    return {each: stable[each] if offset < 0 else offset for each, offset in found.items()}
+
+
 def _offsets(
-    admin: KafkaAdminClient, partitions: list[TopicPartition], spec: OffsetSpec, isolation: str
+    admin: KafkaAdminClient, partitions: list[TopicPartition], spec: int, isolation: str
 ) -> dict[Any, int]:
     try:
         answers = admin.list_partition_offsets(dict.fromkeys(partitions, spec), isolation)

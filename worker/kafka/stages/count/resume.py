@@ -2,12 +2,15 @@
 
 import logging
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, TopicPartition
 from msgspec import structs
 
 from worker.config.monitor import Monitor
+from worker.config.start import start_ms
+from worker.config.zones import zone_named
 from worker.errors import ThetaError
 from worker.kafka.client import topics
+from worker.kafka.clocks import wall_ms
 from worker.kafka.group.ownership import is_marked
 from worker.kafka.group.survey import GroupTopics
 from worker.shards.ledger import START_AGAIN, Ledger
@@ -53,14 +56,18 @@ def resume_offsets(
     They differ by a gap that the operator has accepted.
     """
     partitions = [group_topics.source.partitions[number] for number in numbers]
-    oldest, ends = topics.oldest_offsets(admin, partitions), topics.ends(admin, partitions)
+    oldest = topics.oldest_offsets(admin, partitions)
     is_same_input = group_topics.identity.is_same_as(ledger.identity)
+    # --from is not for a topic that replaces a deleted one: all of that is news.
+    is_first_input = is_same_input or not ledger.started
+    starts = oldest | (_chosen_starts(admin, monitor, partitions) if is_first_input else {})
+    ends = topics.ends(admin, partitions)
     offsets, unaccepted = {}, []
     for partition in partitions:
         number, first_kept = partition.partition, oldest[partition]
         expected = ledger.next_offset(number) if is_same_input else None
         if expected is None:
-            expected = first_kept
+            expected = max(starts[partition], first_kept)
         if expected > ends[partition]:
             raise ThetaError(
                 f"partition {number} of {monitor.topic} ends at offset {ends[partition]}, but was "
@@ -81,3 +88,15 @@ def resume_offsets(
             f"before they were counted. Go on without them with {accept}, or {START_AGAIN}"
         )
     return offsets
+
+
+def _chosen_starts(
+    admin: KafkaAdminClient, monitor: Monitor, partitions: list[TopicPartition]
+) -> dict[TopicPartition, int]:
+    """By --from, for partitions that the ledger has no offset of yet."""
+    if monitor.start == "earliest":
+        return {}
+    if monitor.start == "now":
+        return topics.stable_ends(admin, partitions)
+    zone = zone_named(monitor.input_settings.timezone)
+    return topics.offsets_at(admin, partitions, start_ms(monitor.start, zone, wall_ms()))

@@ -67,10 +67,11 @@ class Notices:
                 "to reach windows and alerts; check the clocks here and at the producers, "
                 "and --timezone"
             )
-        if streams.table.overflow >= 0 and self._may("overflow", now_s):
+        if streams.table.overflows and self._may("overflow", now_s):
             log.warning(
-                "there are more streams than --max-streams %d; the rest count in 'overflow'",
+                "there are more streams than --max-streams %d; the rest count in %s",
                 streams.watch_settings.max_streams,
+                " and ".join(repr(streams.table.names[row]) for row in streams.table.overflows),
             )
 
     def _may(self, warning: str, now_s: float) -> bool:

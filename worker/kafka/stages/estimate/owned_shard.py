@@ -8,7 +8,7 @@ from msgspec import structs
 from worker.config.discards import keeping_history
 from worker.config.monitor import Monitor
 from worker.engine.estimates import Alert
-from worker.engine.tallies import OVERFLOW, Rows, Tallies, combine
+from worker.engine.tallies import Tallies, combine, joined
 from worker.kafka.client.reader import Fetch
 from worker.kafka.client.writer import Outgoing, in_batches
 from worker.kafka.clocks import steady_ms
@@ -43,7 +43,7 @@ class OwnedShard:
         # Counts merged blocks; the commit of each moves an offset too, but changes nothing.
         self.version = self.committed_version = 0
         self.alerts: list[Alert] = []
-        self._spilled: list[Rows] = []
+        self._spilled: list[Tallies] = []
         self._forgotten: list[str] = []
         self._state_end = restored.state_end
         self._replay_rows: float = restored.replayed_rows
@@ -111,10 +111,10 @@ class OwnedShard:
             estimates = results.estimate_texts(self.shard.streams.estimates(streams, aged_ms))
             records += in_batches(*estimates_at, names, estimates)
         if self._spilled:
-            overflow = Tallies(Texts.of([OVERFLOW]), combine(self._spilled))
+            names, rows = joined(self._spilled)
             records += [
                 Outgoing(self.partition.topic, 0, None, block)
-                for block in blocks.encode(None, overflow)
+                for block in blocks.encode(None, Tallies(names, combine([rows])))
             ]
         self.alerts, self._spilled, self._forgotten = [], [], []
         return records
