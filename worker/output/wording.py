@@ -1,9 +1,10 @@
-"""Shares and alerts in words, for tables, logs and the page alike."""
+"""Shares, alerts and incidents in words, for tables, logs and the page alike."""
 
 import math
 from collections.abc import Callable
 
 from worker.engine.estimates import Alert, Shift
+from worker.engine.incidents.records import Incident
 from worker.terminal import printable
 
 
@@ -44,3 +45,43 @@ def evidence(alert: Alert, moment: Callable[[int], str | None] | None = None) ->
 def sentence(alert: Alert, moment: Callable[[int], str | None] | None = None) -> str:
     """`shift up in region=north: θ from 0.0500 of 1,200 to 0.2000 of 85`."""
     return f"{headline(alert)} in {printable(alert.stream)}: {evidence(alert, moment)}"
+
+
+def percent(value: float) -> str:
+    """`5%`, `80%`, `0.31%` or `99.97%`: two digits that tell it from 0 and from 100%."""
+    nearest_end = min(value, 1 - value)
+    decimals = max(0, -1 - math.floor(math.log10(nearest_end or 1)))
+    digits = f"{100 * value:.{decimals}f}"
+    return f"{digits.rstrip('0').rstrip('.') if decimals else digits}%"
+
+
+def incident_sentence(incident: Incident, moment: Callable[[int], str | None] | None = None) -> str:
+    """`issuer=US-0 went from 5% to 80% of 412 at 18:00, and explains 97% of the excess`.
+
+    Times are told where `moment` can write them.
+    """
+    cause = incident.cause
+    name, after = printable(cause.stream), _percent_of(*cause.after)
+    since = f" since {moment(incident.onset_ms)}" if moment else ""
+    if incident.state == "resolved":
+        level = f" at {_percent_of(*incident.recovery)}" if incident.recovery else ""
+        return f"{name} is back{level}, after {after}{since}"
+    before = percent(cause.before[0] / sum(cause.before)) if sum(cause.before) else None
+    if incident.state == "settled":
+        return f"{name} has settled at {after}{since}" + (f", from {before}" if before else "")
+    if before:
+        at = f" at {moment(incident.onset_ms)}" if moment else ""
+        text = f"{name} went from {before} to {after}{at}"
+    else:
+        text = f"{name} has been at {after}{since}"
+    is_up = incident.direction == "up"
+    if incident.threshold is not None:
+        text += f", {'above' if is_up else 'below'} the limit of {100 * incident.threshold:g}%"
+    if cause.stream != "all":
+        whole = "excess" if is_up else "shortfall"
+        text += f", and explains {cause.share_of_excess:.0%} of the {whole}"
+    return text
+
+
+def _percent_of(n1: int, n0: int) -> str:
+    return f"{percent(n1 / (n1 + n0))} of {n1 + n0:,}" if n1 + n0 else "-"

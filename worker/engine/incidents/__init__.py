@@ -1,0 +1,1 @@
+"""Incidents: the alerts that belong together, with their cause. See docs/incidents.md."""
