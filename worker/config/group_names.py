@@ -38,6 +38,10 @@ class Names:
         return f"{self.group}.alerts"
 
     @property
+    def incidents(self) -> str:
+        return f"{self.group}.incidents"
+
+    @property
     def rejects(self) -> str:
         return f"{self.group}.rejects"
 
@@ -64,4 +68,4 @@ class Names:
 
     @property
     def topics(self) -> list[str]:
-        return [self.estimates, self.alerts, self.rejects, self.tallies, self.state]
+        return [self.estimates, self.alerts, self.incidents, self.rejects, self.tallies, self.state]

@@ -106,9 +106,9 @@ def alert_object(alert: Alert, by_row: bool = False) -> Json:
         kind, change = "shift", str(alert.direction)
         detail = {
             "direction": alert.direction,
-            **_moment("onset", alert.onset_ms, by_row),
-            "before": _counts(*alert.before),
-            "after": _counts(*alert.after),
+            **moment("onset", alert.onset_ms, by_row),
+            "before": counts_object(*alert.before),
+            "after": counts_object(*alert.after),
             "expected": alert.expected,
         }
     else:
@@ -118,10 +118,10 @@ def alert_object(alert: Alert, by_row: bool = False) -> Json:
             "side": alert.side,
             "threshold": alert.threshold,
             "window": alert.window,
-            **_counts(*alert.counts),
+            **counts_object(*alert.counts),
         }
         if alert.since_ms is not None:
-            detail |= _moment("since", alert.since_ms, by_row)
+            detail |= moment("since", alert.since_ms, by_row)
     digest = hashlib.sha256(encode([kind, alert.stream, alert.time_ms, change]))
     return {
         "type": kind,
@@ -129,7 +129,7 @@ def alert_object(alert: Alert, by_row: bool = False) -> Json:
         "id": digest.hexdigest()[:24],
         "stream": alert.stream,
         "labels": labels_of(alert.stream),
-        **_moment("time", alert.time_ms, by_row),
+        **moment("time", alert.time_ms, by_row),
         **detail,
     }
 
@@ -138,24 +138,24 @@ def read_alert(text: bytes) -> Alert | None:
     """One that a worker has published, or None for a record that is something else."""
     try:
         alert = msgspec.json.decode(text)
-        stream, time_ms = alert["stream"], _time_ms(alert["time"])
+        stream, time_ms = alert["stream"], read_time_ms(alert["time"])
         if alert["type"] == "shift":
             before, after = ((alert[part]["n1"], alert[part]["n0"]) for part in ("before", "after"))
-            onset_ms, expected = _time_ms(alert["onset"]), alert.get("expected")
+            onset_ms, expected = read_time_ms(alert["onset"]), alert.get("expected")
             return Shift(stream, time_ms, alert["direction"], onset_ms, before, after, expected)
         side, state, counts = alert["side"], alert["state"], (alert["n1"], alert["n0"])
         limit, window = alert["threshold"], alert["window"]
-        since_ms = _time_ms(alert["since"]) if "since" in alert else None
+        since_ms = read_time_ms(alert["since"]) if "since" in alert else None
         return Threshold(stream, time_ms, side, state, limit, window, counts, since_ms)
     except (ValueError, TypeError, KeyError):
         return None
 
 
-def _time_ms(written: str) -> int:
+def read_time_ms(written: str) -> int:
     return int(np.datetime64(str(written).removesuffix("Z"), "ms").astype(np.int64))
 
 
-def _moment(key: str, time_ms: int, by_row: bool) -> Json:
+def moment(key: str, time_ms: int, by_row: bool) -> Json:
     return {_moment_key(key, by_row): _written(time_ms, by_row)}
 
 
@@ -169,7 +169,7 @@ def _written(time_ms: int, by_row: bool) -> str | int | None:
     return time_ms if by_row and time_ms != NEVER_MS else rfc3339(time_ms)
 
 
-def _counts(n1: int, n0: int) -> Json:
+def counts_object(n1: int, n0: int) -> Json:
     return {"n1": n1, "n0": n0, "theta": n1 / (n1 + n0) if n1 + n0 else None}
 
 

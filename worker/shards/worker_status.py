@@ -11,6 +11,7 @@ from typing import Literal
 
 from worker.config.input_settings import InputSettings
 from worker.engine.estimates import Alert, Estimates, History
+from worker.engine.incidents.records import Incident
 from worker.kernels.arrays import Ints
 
 COMMIT_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, inf)
@@ -80,6 +81,11 @@ class WorkerStatus:
     skipped: Mapping[str, int] = field(default_factory=dict)
     # How long the longest-waiting changed stream has gone unpublished.
     unpublished_age_s: float = 0.0
+
+    # The whole group's, on every worker: the latest record of each, the open ones first.
+    incidents: tuple[Incident, ...] = ()
+    # False from the start until they have been read.
+    knows_incidents: bool = False
 
     owned: Mapping[int, ShardView] = field(default_factory=dict)
     # Other workers' shards, followed only for some minutes after the web side sets `wanted_at_s`.

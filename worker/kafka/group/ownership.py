@@ -22,6 +22,7 @@ from worker.kafka.client.reader import Reader
 from worker.kafka.client.topics import Topic
 from worker.kafka.client.writer import OFFSET_METADATA
 from worker.kafka.wire.batches import CorruptBatch, Records
+from worker.output.incidents import read_incident
 from worker.storage.envelope import MAGIC
 
 log = logging.getLogger(__name__)
@@ -114,6 +115,7 @@ def authorship(
     is_own: IsOwn = {
         names.estimates: _is_estimate,
         names.alerts: _is_alert,
+        names.incidents: _is_incident,
         names.rejects: _is_reject,
     }.get(topic.name, _is_stored)
     oldest = topics.oldest_offsets(admin, topic.partitions)
@@ -181,6 +183,10 @@ def _is_estimate(records: Records, index: int) -> bool:
 
 def _is_alert(records: Records, index: int) -> bool:
     return _result_type(records.values.at(index)) not in (None, "estimate")
+
+
+def _is_incident(records: Records, index: int) -> bool:
+    return read_incident(records.values.at(index)) is not None
 
 
 def _result_type(value: bytes) -> str | None:

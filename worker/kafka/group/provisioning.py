@@ -69,6 +69,8 @@ def _wanted(names: Names, shard_count: int, for_rejects: TopicSettings) -> dict[
     return {
         names.estimates: NewTopic(shard_count, _COMPACTED | _SMALL_SEGMENTS),
         names.alerts: NewTopic(1, _EXPIRING | {"retention.ms": str(90 * DAY_MS)}),
+        # Few, and an incident may stay open for any length of time.
+        names.incidents: NewTopic(1, _KEPT),
         names.rejects: NewTopic(1, {**_EXPIRING, **for_rejects}),
         names.tallies: NewTopic(shard_count, _KEPT | _SMALL_SEGMENTS),
         names.state: NewTopic(shard_count, _COMPACTED | _SMALL_SEGMENTS),
