@@ -1,24 +1,24 @@
-"""Calendar periods, and a file's counts in each."""
+"""Where periods start and end, by a zone's clocks."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, tzinfo
-from typing import NamedTuple
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS, parse_length_ms
-from worker.config.watch_settings import TICK_MS
-from worker.engine.tallies import TIME_MS, Rows, no_rows
-from worker.errors import UsageError
-from worker.files.spool import by_time
+from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS
+from worker.config.every import parse_every
+from worker.config.input_settings import InputSettings
+from worker.config.weeks import Weeks, first_weekday, week_of
+from worker.config.zones import zone_named
 from worker.kernels.arrays import Ints
 
 _EPOCH = datetime(1970, 1, 1)
 _MONDAY_MS = 4 * DAY_MS
 # Python's dates run from year 1 to 9999; zones are looked up just inside that.
 _FIRST_MS, _LAST_MS = -719_160 * DAY_MS, 2_932_894 * DAY_MS
+# Since 1980, every zone has been a whole number of quarter hours from UTC.
+_QUARTER_HOUR_MS, _QUARTERS_SINCE_MS = 15 * MINUTE_MS, 3652 * DAY_MS
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,31 @@ class Calendar:
     length_ms: int
     months: int = 0
     zone: tzinfo = UTC
+    weeks: Weeks | None = None
 
     @classmethod
-    def every(cls, text: str, zone: tzinfo) -> "Calendar":
-        length_ms = parse_length_ms(text)
-        if whole := re.fullmatch(r"([1-9]\d*) ?(mo|y|Y)", text.strip()):
-            return cls(length_ms, int(whole[1]) * (1 if whole[2] == "mo" else 12), zone)
-        fits_days = length_ms and not (DAY_MS % length_ms and length_ms % DAY_MS)
-        if not fits_days or length_ms % TICK_MS or re.search("mo|y|Y", text):
-            raise UsageError(
-                f"--every {text} does not fit the calendar: give a part of a day such as 15m "
-                "or 6h, or a whole number of days, weeks, months (1mo) or years"
-            )
-        return cls(length_ms, 0, zone)
+    def every(cls, text: str, zone: tzinfo, weeks: Weeks | None = None) -> "Calendar":
+        return cls(*parse_every(text), zone, weeks)
+
+    @classmethod
+    def of(cls, every: str, input_settings: InputSettings) -> "Calendar":
+        return cls.every(every, zone_named(input_settings.timezone), input_settings.weeks)
+
+    def edges_ms(self, times_ms: Ints) -> tuple[Ints, Ints]:
+        """`around` for many times, in any order."""
+        if not len(times_ms):
+            return times_ms, times_ms
+        first_ms = int(times_ms.min())
+        if self._is_regular_from(first_ms):
+            starts_ms = times_ms - (times_ms - self.around(first_ms)[0]) % self.length_ms
+            return starts_ms, starts_ms + self.length_ms
+        in_order_ms, edges_ms, at = np.sort(times_ms), [], 0
+        while at < len(in_order_ms):
+            edges_ms.append(self.around(int(in_order_ms[at])))
+            at = int(in_order_ms.searchsorted(edges_ms[-1][1]))
+        starts_ms, ends_ms = np.array(edges_ms).T
+        periods = ends_ms.searchsorted(times_ms, "right")
+        return starts_ms[periods], ends_ms[periods]
 
     def around(self, time_ms: int) -> tuple[int, int]:
         """The start and end of the period that holds this time."""
@@ -65,8 +77,9 @@ class Calendar:
         units = (("D", DAY_MS), ("m", MINUTE_MS), ("s", SECOND_MS), ("ms", 1))
         unit = next(unit for unit, unit_ms in units if self.length_ms % unit_ms == 0)
         start = wall.astype(f"M8[{unit}]")
-        if self.length_ms == WEEK_MS and isinstance(monday := start.item(), date):
-            return f"{start} ({monday:%G-W%V})"
+        if self.length_ms == WEEK_MS and isinstance(day := start.item(), date):
+            year, week = week_of(day, self.weeks)
+            return f"{start} ({year}-W{week:02})"
         return str(start).replace("T", " ")
 
     def wall_ms(self, time_ms: int) -> int:
@@ -74,9 +87,15 @@ class Calendar:
             time_ms, lambda at: at.replace(tzinfo=UTC).astimezone(self.zone)
         )
 
+    def _is_regular_from(self, time_ms: int) -> bool:
+        """Whether all periods from then on are equally long."""
+        if isinstance(self.zone, timezone):
+            return not self.months
+        return _QUARTER_HOUR_MS % self.length_ms == 0 and time_ms >= _QUARTERS_SINCE_MS
+
     @property
     def _origin_ms(self) -> int:
-        return 0 if self.length_ms % WEEK_MS else _MONDAY_MS
+        return 0 if self.length_ms % WEEK_MS else _MONDAY_MS + first_weekday(self.weeks) * DAY_MS
 
     def _start_ms(self, number: int) -> int:
         if self.months:
@@ -89,30 +108,3 @@ class Calendar:
 def _offset_ms(time_ms: int, in_zone: Callable[[datetime], datetime]) -> int:
     at = _EPOCH + timedelta(milliseconds=min(max(time_ms, _FIRST_MS), _LAST_MS))
     return (in_zone(at).utcoffset() or timedelta()) // timedelta(milliseconds=1)
-
-
-class Periods(NamedTuple):
-    """A row for each period and stream with data, whose TIME_MS is the period's start."""
-
-    rows: Rows
-    ends_ms: Ints
-
-
-def count_periods(slices: Iterable[Rows], calendar: Calendar) -> Iterator[Periods]:
-    """Sums `slices`, which are in time order, a part at a time."""
-    unfinished, ends_ms = no_rows(), np.empty(0, np.int64)
-    for rows in slices:
-        rows = np.concatenate([unfinished, rows])
-        times_ms = rows[:, TIME_MS].copy()
-        edges_ms, at = [], 0
-        while at < len(rows):
-            edges_ms.append(calendar.around(int(times_ms[at])))
-            at = int(times_ms.searchsorted(edges_ms[-1][1]))
-        starts_ms, ends_ms = np.array(edges_ms).T
-        rows[:, TIME_MS] = ends_ms.searchsorted(times_ms, "right")
-        rows = by_time(rows, 1)
-        finished = rows[:, TIME_MS].searchsorted(len(edges_ms) - 1)
-        rows[:, TIME_MS], ends_ms = starts_ms[rows[:, TIME_MS]], ends_ms[rows[:, TIME_MS]]
-        yield Periods(rows[:finished], ends_ms[:finished])
-        unfinished, ends_ms = rows[finished:], ends_ms[finished:]
-    yield Periods(unfinished, ends_ms)
