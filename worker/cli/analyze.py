@@ -55,18 +55,9 @@ def command(
     with explaining_compilation(), analyzing as analysis:
         tell(analysis.notes)
         if html is not None:
-            from worker.web.report import render_report
+            from worker.web.report import report_html
 
-            report = render_report(
-                "standard input" if str(path) == "-" else path.name,
-                analysis.estimates,
-                analysis.alerts,
-                analysis.history,
-                analysis.account.rejected,
-                analysis.by_row,
-                input_settings=input_settings,
-                skipped=analysis.account.skipped,
-            )
+            report = report_html("standard input" if str(path) == "-" else path.name, analysis)
             with writing(html) as page:
                 page.write(report)
         if as_json:

@@ -15,30 +15,42 @@ from worker.config.watch_settings import WatchSettings
 from worker.config.zones import zone_named
 from worker.count.account import Account
 from worker.count.checks.doubt import Weight
+from worker.engine.calendar import Calendar
 from worker.engine.estimates import Alert, Estimates, History
+from worker.engine.periods import count_periods
 from worker.engine.stream_names import each_of, is_overflow
 from worker.engine.streams import Streams
-from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, pick
+from worker.engine.tallies import (
+    N0,
+    N1,
+    NEVER_MS,
+    STREAM,
+    TIME_MS,
+    Rows,
+    Tallies,
+    pick,
+    without_unused_names,
+)
 from worker.errors import UsageError
 from worker.files.chart_periods import edges_of_rows, edges_of_time_ms
 from worker.files.counting import RowCounter, new_spool
 from worker.files.default_window import fitting_window
-from worker.files.periods import Calendar, count_periods
 from worker.files.progress import progress
 from worker.files.read.opening import check_outputs, open_rows
 from worker.files.row_account import open_account
 from worker.files.spool import Spool
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
-from worker.output.findings import PeriodCounts
+from worker.output.period_objects import PeriodCounts
 
 FILES_PER_FALSE_ALERT = 10
 _NAMES_COMPARED = 2000
-_PERIOD_ROWS_AT_ONCE = 4096
+_PERIOD_ROWS_AT_ONCE = 1 << 14
 
 
 @dataclass
 class Analysis:
+    input_settings: InputSettings
     estimates: Estimates
     alerts: list[Alert]
     account: Account
@@ -60,23 +72,24 @@ class Analysis:
             return
         chosen = np.arange(len(self.estimates.names)) if streams is None else streams
         places, names = self._places(chosen), self._spool.names.texts()
-        for rows, ends_ms in count_periods(self._slices(), self._calendar):
+        for rows in count_periods(self._slices(), self._calendar):
             if streams is not None:
-                order = np.flatnonzero(places[rows[:, STREAM]] >= 0)
-                order = order[np.lexsort((places[rows[order, STREAM]], rows[order, TIME_MS]))]
-                rows, ends_ms = rows[order], ends_ms[order]
-            for start in range(0, len(rows), _PERIOD_ROWS_AT_ONCE):
-                part = slice(start, start + _PERIOD_ROWS_AT_ONCE)
-                ids, starts_ms = rows[part, STREAM], rows[part, TIME_MS]
-                counts = np.ascontiguousarray(rows[part, N1 : N0 + 1])
+                rows = pick(rows, places[rows[:, STREAM]] >= 0)
+                rows = rows[np.lexsort((places[rows[:, STREAM]], rows[:, TIME_MS]))]
+            for first in range(0, len(rows), _PERIOD_ROWS_AT_ONCE):
+                part = rows[first : first + _PERIOD_ROWS_AT_ONCE]
+                starts_ms, ends_ms = self._calendar.edges_ms(part[:, TIME_MS])
                 # What was learnt of `all` stands in for a stream that has been forgotten.
-                learnt_from = chosen[np.maximum(places[ids], 0)]
+                learnt_from = chosen[np.maximum(places[part[:, STREAM]], 0)]
+                counts = np.ascontiguousarray(part[:, N1 : N0 + 1])
+                dispersions = self.estimates.dispersion_of(learnt_from, counts, ends_ms - starts_ms)
+                used_names, part = without_unused_names(Tallies(names, part))
                 yield PeriodCounts(
-                    [name.decode() for name in names.take(ids).to_list()],
-                    starts_ms,
-                    ends_ms[part],
-                    counts,
-                    self.estimates.dispersion_of(learnt_from, counts, ends_ms[part] - starts_ms),
+                    [name.decode() for name in used_names.to_list()],
+                    part,
+                    ends_ms,
+                    dispersions,
+                    partial=np.zeros(len(part), np.bool_),
                 )
 
     def period_name(self, start_ms: int) -> str:
@@ -136,7 +149,7 @@ def analyze_table(
     if by_row:
         _refuse_options_that_need_time(watch_settings, every)
     zone = zone_named(input_settings.timezone)
-    calendar = None if every is None else Calendar.every(every, zone)
+    calendar = None if every is None else Calendar.of(every, input_settings)
     check_outputs(path, {"--rejects": rejects})
     with closing(new_spool(input_settings, watch_settings)) as spool:
         with open_rows(path, input_settings, encoding, header) as file:
@@ -157,7 +170,9 @@ def analyze_table(
         # With many streams its tables are large, and the results need the room.
         del streams
         notes += _notes_on(estimates, future)
-        yield Analysis(estimates, alerts, account.totals, by_row, notes, spool, zone, calendar)
+        yield Analysis(
+            input_settings, estimates, alerts, account.totals, by_row, notes, spool, zone, calendar
+        )
 
 
 def _refuse_options_that_need_time(watch_settings: WatchSettings, every: str | None) -> None:

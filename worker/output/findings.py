@@ -1,25 +1,17 @@
 """What the analysis of a table hands to its tables and JSON Lines."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from worker.config.input_settings import InputSettings
 from worker.count.account import Account
 from worker.engine.estimates import Alert, Estimates
-from worker.kernels.arrays import Floats, Ints
-
-
-class PeriodCounts(NamedTuple):
-    """A row for each period and stream that has observations, in order of time."""
-
-    streams: list[str]
-    starts_ms: Ints
-    ends_ms: Ints
-    counts: Ints
-    # For their intervals.
-    dispersions: Floats
+from worker.kernels.arrays import Ints
+from worker.output.period_objects import PeriodCounts
 
 
 class Findings(Protocol):
+    input_settings: InputSettings
     estimates: Estimates
     alerts: list[Alert]
     account: Account

@@ -80,9 +80,9 @@ def _period_rows(findings: Findings, shown: Ints) -> Iterator[list[str]]:
         figures = _figure_cells(
             periods.counts, findings.estimates.watch_settings, periods.dispersions
         )
-        starts_ms = periods.starts_ms.tolist()
-        for start_ms, stream, cells in zip(starts_ms, periods.streams, figures, strict=True):
-            yield [findings.period_name(start_ms), printable(stream), *cells]
+        starts_ms, streams = periods.starts_ms.tolist(), periods.streams.tolist()
+        for start_ms, stream, cells in zip(starts_ms, streams, figures, strict=True):
+            yield [findings.period_name(start_ms), printable(periods.names[stream]), *cells]
 
 
 def figure_titles(watch_settings: WatchSettings) -> list[str]:
