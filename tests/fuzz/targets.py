@@ -158,7 +158,7 @@ def fuzz_json(rng):
     values = [_json_text(rng).encode() for _ in range(20)]
     values = [damaged(rng, v, _JSON_BITS, keep=1) if rng.random() < 0.6 else v for v in values]
     fields = rng.sample(_FIELDS, rng.randint(1, 4))
-    columns, verdicts, _ = FieldReader(fields, False, None).read(_fenced_texts(values))
+    columns, verdicts, *_ = FieldReader(fields, False, None).read(_fenced_texts(values))
     for i, value in enumerate(values):
         expected = oracles.json_fields(value, fields)
         found = None if verdicts[i] else [oracles.cell(columns[field], i) for field in fields]
@@ -200,7 +200,7 @@ def fuzz_avro(rng):
     parsed, fields = fastavro.parse_schema(schema), rng.sample(["a", "b", "c", "a.a", "c.a.c"], 3)
     intact = [making.avro(parsed, make()) for _ in range(20)]
     values = [damaged(rng, value, keep=5) if rng.random() < 0.5 else value for value in intact]
-    columns, verdicts, _ = FieldReader(fields, False, making.KnownSchemas(schema)).read(
+    columns, verdicts, *_ = FieldReader(fields, False, making.KnownSchemas(schema)).read(
         _fenced_texts(values)
     )
     for i, value in enumerate(values):

@@ -8,9 +8,10 @@ import shlex
 import unicodedata
 from collections.abc import Sequence
 
-from worker.config.input_settings import InputSettings
+from worker.config.input_settings import KEY_FIELD, InputSettings
 
 DEFAULT_OUTCOME = "outcome"
+KEY_PREFIX, HEADER_PREFIX = f"{KEY_FIELD}.", "@header."
 _MOST_NAMES_SHOWN = 40
 _MOST_NAMES_COMPARED = 1000
 _MOST_CHARS_SHOWN = 60
@@ -43,6 +44,11 @@ def literal_fields(input_settings: InputSettings) -> list[str]:
     literals = [condition.literal_field for condition in input_settings.conditions]
     literals.append(input_settings.time)
     return [field for field in literals if field is not None and field not in fields]
+
+
+def is_outside_value(field: str) -> bool:
+    """Whether it is a Kafka record's key, a field of the key, or a header."""
+    return field == KEY_FIELD or field.startswith((KEY_PREFIX, HEADER_PREFIX))
 
 
 def folded(name: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from worker.count.field_names import in_other_case
 from worker.count.reasons import Verdicts
 from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import index, inlined
+from worker.kernels.byte_access import byte_at, index, inlined, subroutine
 from worker.kernels.texts import MISSING, REPEATED, Texts
 
 
@@ -60,6 +60,24 @@ class Decoder(Protocol):
         `values` has each record's content, without any prefix that told its form. `found` has room
         for as many bytes as those; a decoder that can write more must make more.
         """
+
+
+@subroutine
+def matches_in_any_case(
+    data: Bytes, start: int, length: int, letters: Bytes, own_at: int, other_at: int
+) -> bool:
+    """Whether each character of a key is the one at `own_at` or at `other_at` in `letters`."""
+    is_own = is_other = True
+    for at in range(length):
+        char = byte_at(data, start + at)
+        # In UTF-8, any byte but 10xxxxxx starts a character.
+        if char >> 6 != 2:
+            is_own = is_other = True
+        is_own &= char == byte_at(letters, own_at + at)
+        is_other &= char == byte_at(letters, other_at + at)
+        if not (is_own or is_other):
+            return False
+    return True
 
 
 @inlined

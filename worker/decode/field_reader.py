@@ -1,27 +1,19 @@
 """Record values of any form to a column for each wanted field."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from worker.count.reasons import Reason, Verdicts
+from worker.decode.decoded import Decoded
 from worker.decode.extracts import Decoder, Extracts
 from worker.decode.forms import AVRO, BARE, JSON, JUDGED, WIRE, BareDecoder, all_plain, classify
 from worker.decode.json.scan import JsonDecoder
 from worker.decode.registry.client import Registry
 from worker.decode.registry.schemas import Schemas
-from worker.kernels.arrays import Bools, Bytes, Int32s, Ints
+from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import BLOCK_BYTES
 from worker.kernels.texts import MISSING, Texts
-
-
-class Decoded(NamedTuple):
-    columns: dict[str, Texts]
-    # A reason for each record that has no fields.
-    verdicts: Verdicts
-    # For each record, or for all.
-    is_bare: Bools | bool
 
 
 class FieldReader:

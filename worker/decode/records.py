@@ -16,10 +16,13 @@ from worker.count.tallier import Tallied, Tallier
 from worker.decode.avro.compiler import UnsupportedSchema
 from worker.decode.avro.members import avro_members
 from worker.decode.change_feed import Changes, zone_doubts
-from worker.decode.field_reader import Decoded, FieldReader
+from worker.decode.decoded import Decoded
+from worker.decode.field_reader import FieldReader
 from worker.decode.forms import WIRE_HEADER_BYTES
+from worker.decode.headers import Headers
 from worker.decode.json.members import members, parse_json
 from worker.decode.json.scan import OPEN_OBJECT
+from worker.decode.record_copy import RecordCopy
 from worker.decode.registry.client import Registry, RegistryDown
 from worker.errors import UsageError
 from worker.kernels.arrays import Ints
@@ -54,8 +57,28 @@ class RecordReader:
         # For `doubts`, which looks at all their fields.
         self._first_values: list[bytes] = []
         self._wants_values = True
+        self._last_values = Texts.of([])
         # Those of the first so many values that are Avro.
         self._avro_rows: tuple[int, list[dict[str, str]]] = 0, []
+
+    def read(self, keys: Texts, values: Texts, headers: Headers | None = None) -> Decoded:
+        """Blocks for a schema that is new. Raises RegistryDown."""
+        if headers is not None and headers.with_schema.size:
+            decoded = self._read_with_headers(values, headers.with_schema)
+        else:
+            decoded = self._fields.read(values)
+        self._last_values = values
+        return decoded._replace(columns=decoded.columns | {KEY_FIELD: keys})
+
+    def tally(self, decoded: Decoded, times_ms: Ints, now_ms: int) -> Tallied:
+        """Counts what `read` last gave. `times_ms` has a time for each row."""
+        columns, verdicts, is_bare, _ = decoded
+        tallied = self.tallier.add(columns, times_ms, now_ms, verdicts, is_bare)
+        if self._changes:
+            self._changes.note(columns[self._changes.field], tallied.verdicts)
+        if self._wants_values:
+            self._keep_first_values(self._last_values, tallied.verdicts)
+        return tallied
 
     def add(
         self,
@@ -63,25 +86,16 @@ class RecordReader:
         values: Texts,
         times_ms: Ints,
         now_ms: int,
-        with_schema_header: Ints | None = None,
+        headers: Headers | None = None,
     ) -> Tallied:
-        """Blocks for a schema that is new. If it raises RegistryDown, nothing was tallied.
+        """`read` and `tally`, with a time for each record."""
+        decoded = self.read(keys, values, headers)
+        times_ms = times_ms if decoded.sources is None else times_ms[decoded.sources]
+        return self.tally(decoded, times_ms, now_ms)
 
-        `with_schema_header` has the indices of the records that name their schema in a header.
-        """
-        if with_schema_header is not None and with_schema_header.size:
-            columns, verdicts, is_bare = self._read_with_headers(values, with_schema_header)
-        else:
-            columns, verdicts, is_bare = self._fields.read(values)
-        tallied = self.tallier.add(columns | {KEY_FIELD: keys}, times_ms, now_ms, verdicts, is_bare)
-        if self._changes:
-            self._changes.note(columns[self._changes.field], tallied.verdicts)
-        if self._wants_values:
-            self._keep_first_values(values, tallied.verdicts)
-        return tallied
-
-    def advice(self, value: bytes, reason: Reason) -> str:
-        """One line on why a record with this value got `reason`, and what would fix it."""
+    def advice(self, record: RecordCopy | bytes, reason: Reason) -> str:
+        """One line on why a record, or one with this value, got `reason`, and what would fix it."""
+        value = record if isinstance(record, bytes) else record.values.at(0)
         sample = Sample({}) if reason is Reason.SCHEMA_IN_HEADER else self._sample(value)
         return advice(self._input_settings, Reason(reason), sample)
 
@@ -153,7 +167,7 @@ class RecordReader:
         if len(value) > MAX_INPUT_BYTES:
             return Sample({})
         try:
-            columns, verdicts, is_bare = self._fields.read(Texts.of([value]))
+            columns, verdicts, is_bare, _ = self._fields.read(Texts.of([value]))
             others = self._all_fields(value)
         except RegistryDown:
             return Sample({})

@@ -108,3 +108,17 @@ def copy(source: Bytes, start: int, length: int, target: Bytes, at: int) -> None
     while done < length:
         target[index(at + done)] = byte_at(source, start + done)
         done += 1
+
+
+@inlined
+def same_bytes(data: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
+    """Whether two spans are equal. It reads nothing outside them."""
+    if length < 8:
+        differs = 0
+        for at in range(length):
+            differs |= byte_at(data, start + at) ^ byte_at(other, other_start + at)
+        return differs == 0
+    at, last = 0, length - 8
+    while at < last and word_at(data, start + at) == word_at(other, other_start + at):
+        at += 8
+    return at >= last and word_at(data, start + last) == word_at(other, other_start + last)

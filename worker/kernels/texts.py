@@ -1,6 +1,6 @@
 """Columns of byte strings, and a table that numbers the distinct ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,28 @@ class Texts(NamedTuple):
         if int(np.maximum(lengths, 0).sum(dtype=np.float64)) > len(data):
             raise ValueError("texts are longer than their data")
         return cls(data, _bounds(lengths)[:-1], lengths.astype(np.int32))
+
+    @classmethod
+    def missing(cls, size: int) -> "Texts":
+        return cls(np.empty(0, np.uint8), np.zeros(size, np.int32), np.full(size, MISSING, "i4"))
+
+    @classmethod
+    def joined(cls, columns: Sequence["Texts"]) -> "Texts":
+        """One after another, with a copy of all their data."""
+        bounds = _bounds(np.array([len(column.data) for column in columns]))
+        return cls(
+            np.concatenate([column.data for column in columns]),
+            np.concatenate([each.starts + at for each, at in zip(columns, bounds, strict=False)]),
+            np.concatenate([column.lengths for column in columns]),
+        )
+
+    def replacing(self, indices: NDArray[Any], others: "Texts") -> "Texts":
+        """With `others` in place of the texts at `indices`, which rise."""
+        if len(indices) == self.size:
+            return others
+        both, chosen = Texts.joined([self, others]), np.arange(self.size)
+        chosen[indices] = np.arange(self.size, both.size)
+        return both.take(chosen)
 
     @property
     def size(self) -> int:

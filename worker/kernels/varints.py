@@ -1,9 +1,10 @@
-"""The zigzag varints of Kafka's records and of Avro."""
+"""Varints: Protobuf's, and the zigzag ones of Kafka's records and of Avro."""
 
 from worker.kernels.arrays import Bytes
 from worker.kernels.byte_access import byte_at, inlined
 
 _LOW_63_BITS = 2**63 - 1
+_MOST_BYTES = 10
 
 
 @inlined
@@ -12,7 +13,7 @@ def unzigzag(bits: int) -> int:
 
 
 @inlined
-def varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
+def unsigned_varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The number at `at`, and where it ends: past `end` if it is cut short or too long.
 
     A start past `end` gives an end past `end`, so one check can follow a run of reads.
@@ -28,7 +29,24 @@ def varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
         byte = byte_at(data, at)
         # Taking 1 away clears the mark that the byte before left here.
         bits += (byte - 1) << shift
-    return unzigzag(bits), at + 1
+    return bits, at + 1
+
+
+@inlined
+def varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The same for a zigzag one."""
+    bits, at = unsigned_varint(data, at, end)
+    return unzigzag(bits), at
+
+
+def read_varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
+    """A zigzag varint and its end, outside kernels. Raises IndexError if it is cut short."""
+    bits = 0
+    for count, byte in enumerate(data[at : at + _MOST_BYTES]):
+        bits |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return unzigzag(bits), at + count + 1
+    raise IndexError
 
 
 @inlined

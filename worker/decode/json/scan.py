@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from worker.count.reasons import MAX_DEPTH, Reason, Verdicts
-from worker.decode.extracts import Extracts, Paths, store
+from worker.decode.extracts import Extracts, Paths, matches_in_any_case, store
 from worker.decode.json.tokens import (
     BAD,
     LOWER,
@@ -56,24 +56,6 @@ class JsonDecoder:
         )  # fmt: skip
 
 
-@subroutine
-def _matches_in_any_case(
-    data: Bytes, start: int, length: int, letters: Bytes, own_at: int, other_at: int
-) -> bool:
-    """Whether each character of a key is the one at `own_at` or at `other_at` in `letters`."""
-    is_own = is_other = True
-    for at in range(length):
-        char = byte_at(data, start + at)
-        # In UTF-8, any byte but 10xxxxxx starts a character.
-        if char >> 6 != 2:
-            is_own = is_other = True
-        is_own &= char == byte_at(letters, own_at + at)
-        is_other &= char == byte_at(letters, other_at + at)
-        if not (is_own or is_other):
-            return False
-    return True
-
-
 @inlined
 def _compare(
     data: Bytes, start: int, length: int, letters: Bytes, position: int, candidates: int
@@ -94,7 +76,7 @@ def _compare(
                 if difference and (difference != LOWER or not _A <= char | LOWER <= _Z):
                     own_at = field * width + position
                     other_at = own_at + len(letters) // 2 * width
-                    if char >= _NOT_ASCII and _matches_in_any_case(
+                    if char >= _NOT_ASCII and matches_in_any_case(
                         data, start, length, letters, own_at, other_at
                     ):
                         matched |= 1 << field

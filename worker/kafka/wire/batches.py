@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from kafka.record.util import decode_varint
 
+from worker.decode.headers import Headers
+from worker.decode.record_copy import RecordCopy
 from worker.errors import ThetaError
 from worker.kafka.wire import batch_kernels as kernels
 from worker.kafka.wire import codecs
@@ -48,18 +49,27 @@ class Records(NamedTuple):
     # value itself does not show that it is Avro or Protobuf. Usually empty.
     with_schema_header: Ints
 
+    @property
+    def headers(self) -> Headers:
+        return Headers(self.values, self.with_schema_header)
+
+    def take(self, indices: Ints | None) -> "Records":
+        """For the rows that records were decoded into. None is each record once."""
+        if indices is None:
+            return self
+        return Records(
+            self.keys.take(indices),
+            self.values.take(indices),
+            self.timestamps_ms[indices],
+            self.offsets[indices],
+            np.flatnonzero(np.isin(indices, self.with_schema_header)),
+        )
+
     def header_names(self, index: int) -> list[bytes]:
-        """Of one record. Slow: it is for a look at a few."""
-        data = self.values.data.data
-        at = int(self.values.starts[index]) + max(int(self.values.lengths[index]), 0)
-        count, at = decode_varint(data, at)
-        names = []
-        for _ in range(count):
-            length, at = decode_varint(data, at)
-            names.append(bytes(data[at : at + length]))
-            length, at = decode_varint(data, at + length)
-            at += max(length, 0)
-        return names
+        return [name for name, _ in self.headers.pairs(index)]
+
+    def copy_of(self, index: int) -> RecordCopy:
+        return RecordCopy.of(self.keys, self.values, self.headers, index)
 
 
 @dataclass(frozen=True)
