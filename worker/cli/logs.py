@@ -3,13 +3,16 @@
 import logging
 import time
 
+from worker.kafka.supervisor import THREAD_PREFIX
 from worker.terminal import printable
 
 
 class _OneLine(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-        return f"{moment} {record.levelname.lower()} {printable(record.message)}"
+        thread = record.threadName or ""
+        monitor = f"{thread}: " if thread.startswith(THREAD_PREFIX) else ""
+        return f"{moment} {record.levelname.lower()} {monitor}{printable(record.message)}"
 
 
 def start_logging(level: str) -> None:

@@ -7,11 +7,15 @@ from collections import Counter
 
 import click
 
+from worker.cli.configurable import Configurable
 from worker.config.options import given_twice
 from worker.errors import ThetaError, UsageError
 from worker.terminal import printable
 
 COMMANDS = ("demo", "run", "analyze", "status", "infer", "send", "sample", "broker", "reset")
+# These take --config too. `run` sees to that itself.
+_FOR_EACH_MONITOR = ("status",)
+_FOR_ONE_MONITOR = ("analyze", "infer", "send", "reset")
 
 
 class _Commands(click.Group):
@@ -24,7 +28,9 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"worker.cli.{cmd_name}").command
-        return command
+        if cmd_name in _FOR_EACH_MONITOR:
+            return Configurable(command, together=lambda _: None)
+        return Configurable(command) if cmd_name in _FOR_ONE_MONITOR else command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -9,12 +9,13 @@ from typing import Any
 import click
 from msgspec import Struct
 
+from worker.config.config_file import Section
 from worker.config.input_settings import InputSettings
 from worker.config.options import Option, options_of, parse_share, read_settings
 from worker.config.watch_settings import WatchSettings
 from worker.errors import UsageError
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 
@@ -53,14 +54,30 @@ def option(*names: str, **settings: Any) -> Decorator:
     return click.option(*names, envvar=variable, **settings)
 
 
+def _section() -> Section | None:
+    return click.get_current_context().find_object(Section)
+
+
+def monitor_name() -> str:
+    """That of the config file's table that the command is being called for, or else empty."""
+    section = _section()
+    return section.name if section else ""
+
+
 def _gathered(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
     """Adds `options` to a command, which then gets `build(**their values)` as `name`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def gather(**values: Any) -> None:
+        def gather(**values: Any) -> Any:
             given = {key: values.pop(key) for key in keys}
-            command(**values, **{name: build(**given)})
+            try:
+                built = build(**given)
+            except UsageError as error:
+                if (section := _section()) is None:
+                    raise
+                raise UsageError(f"{section.place}: {error}") from None
+            return command(**values, **{name: built})
 
         parameters = vars(gather).setdefault("__click_params__", [])
         inherited = len(parameters)

@@ -35,12 +35,18 @@ class Service:
     def __init__(
         self, connection: Connection, monitor: Monitor, worker_status: WorkerStatus
     ) -> None:
-        self._connection, self._monitor, self._worker_status = connection, monitor, worker_status
+        self.connection, self.monitor, self.worker_status = connection, monitor, worker_status
         self._failures: list[BaseException] = []
 
-    def run(self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None) -> None:
-        """Blocks until `stop` is set, and sets it on leaving. Raises what stopped a stage."""
-        context = Context(self._connection, self._monitor, self._worker_status, stop)
+    def run(
+        self, stop: threading.Event, on_ready: Callable[[], None] = lambda: None, page_url: str = ""
+    ) -> None:
+        """Blocks until `stop` is set, and sets it on leaving. Raises what stopped a stage.
+
+        It may then be called again, with a new event.
+        """
+        self._failures.clear()
+        context = Context(self.connection, self.monitor, self.worker_status, stop)
         try:
             self._prepare(context)
         except Stopping:
@@ -50,13 +56,16 @@ class Service:
         # A commit or a scrape passes between threads many times, waiting this long each time.
         sys.setswitchinterval(0.001)
         parts = [CountStage(context).run, EstimateStage(context).run, Mirror(context).run]
+        # The log tells monitors apart by their threads' names.
+        name = threading.current_thread().name
         threads = [
-            threading.Thread(target=self._guard, args=(part, stop), daemon=True) for part in parts
+            threading.Thread(target=self._guard, args=(part, stop), name=name, daemon=True)
+            for part in parts
         ]
         for thread in threads:
             thread.start()
-        was_ready, stages = False, (self._worker_status.count, self._worker_status.estimate)
-        while not stop.wait(0.25 if was_ready and not self._monitor.exit_at_end else 0.02):
+        was_ready, stages = False, (self.worker_status.count, self.worker_status.estimate)
+        while not stop.wait(0.25 if was_ready and not self.monitor.exit_at_end else 0.02):
             if not was_ready and all(stage.phase == "running" for stage in stages):
                 on_ready()
                 was_ready = True
@@ -66,13 +75,13 @@ class Service:
             thread.join(_STOP_TIMEOUT_S)
         if self._failures:
             raise self._failures[0]
-        rejected = sum(self._worker_status.rejected.values())
+        rejected = sum(self.worker_status.rejected.values())
         log.info(
-            "stopped after %d records, %d of them rejected", self._worker_status.records, rejected
+            "stopped after %d records, %d of them rejected", self.worker_status.records, rejected
         )
 
     def _prepare(self, context: Context) -> None:
-        with topics.administering(self._connection) as admin:
+        with topics.administering(self.connection) as admin:
             # Workers that start together race to create the topics, and leaders take a moment.
             for _ in range(_TRIES_TO_PREPARE - 1):
                 with suppress(
@@ -84,15 +93,15 @@ class Service:
 
     def _check_and_warm_up(self, admin: KafkaAdminClient, context: Context) -> None:
         """Refuse a wrong start here, before joining disturbs the workers that are running."""
-        monitor = self._monitor
-        ownership.require_own(self._connection, admin, monitor)
+        monitor = self.monitor
+        ownership.require_own(self.connection, admin, monitor)
         group_topics = provisioning.prepare(admin, monitor)
-        self._worker_status.shard_count = group_topics.identity.shard_count
+        self.worker_status.shard_count = group_topics.identity.shard_count
         if monitor.exit_at_end:
             ends = topics.stable_ends(admin, group_topics.source.partitions)
             context.end_offsets = {each.partition: end for each, end in ends.items()}
         warm_up(monitor.input_settings, with_avro=monitor.schema_registry is not None)
-        restorer = Restorer(self._connection, admin, monitor.names, context.require_no_stop)
+        restorer = Restorer(self.connection, admin, monitor.names, context.require_no_stop)
         with closing(restorer):
             ledger, _ = restorer.ledger(as_owner=False)
         resume.require_same_meaning(ledger, monitor, group_topics)

@@ -7,6 +7,7 @@ a while is on a thread, so that the health checks are answered meanwhile.
 import asyncio
 import ipaddress
 import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
@@ -32,40 +33,61 @@ JSON = "application/json"
 
 
 def create_app(
-    worker_status: WorkerStatus,
-    max_metric_streams: int,
+    statuses: Sequence[WorkerStatus],
+    max_metric_streams: Sequence[int],
     loopback_name: str | None,
     stop: threading.Event,
 ) -> Starlette:
     """`loopback_name` is the host that the server listens on, if that is a loopback address."""
-    exposition = Exposition(worker_status, max_metric_streams)
+    exposition = Exposition(statuses, max_metric_streams)
     # Its own thread: scrapes take turns, and none waits behind the API's requests.
     scraper = ThreadPoolExecutor(1, "metrics")
-    answers = AnswerCache(worker_status, stop)
+    monitors = {each.monitor or each.group: each for each in statuses}
+    answers = {name: AnswerCache(each, stop) for name, each in monitors.items()}
+    events = {name: EventStreams(each) for name, each in answers.items()}
 
-    async def healthz(_: Request) -> Response:
-        return _verdict(health.stuck(worker_status))
+    def chosen(request: Request) -> str:
+        name = request.query_params.get("monitor") or next(iter(monitors))
+        if name not in monitors:
+            raise Refusal(f"monitor must be one of {', '.join(monitors)}", HTTPStatus.NOT_FOUND)
+        return name
 
-    async def readyz(_: Request) -> Response:
-        return _verdict(health.unready(worker_status))
+    def checked(request: Request) -> Sequence[WorkerStatus]:
+        return [monitors[chosen(request)]] if "monitor" in request.query_params else statuses
+
+    async def healthz(request: Request) -> Response:
+        faults = _faults(health.stuck, checked(request))
+        return _verdict(not faults, faults)
+
+    async def readyz(request: Request) -> Response:
+        some = checked(request)
+        return _verdict(health.is_process_ready(some), _faults(health.unready, some))
 
     async def metrics(_: Request) -> Response:
         text = await asyncio.wrap_future(scraper.submit(exposition.scrape))
         return Response(text, media_type=CONTENT_TYPE)
 
-    def status(_: Request) -> Response:
-        return Response(answers.status(), media_type=JSON)
+    async def list_monitors(_: Request) -> Response:
+        return JSONResponse({"monitors": [_summary(*each) for each in monitors.items()]})
+
+    def status(request: Request) -> Response:
+        return Response(answers[chosen(request)].status(), media_type=JSON)
+
+    async def event_stream(request: Request) -> ASGIApp:
+        return events[chosen(request)]
 
     def answer(endpoint: str, request: Request) -> Response:
-        body, status = answers.answer(endpoint, dict(request.query_params))
+        given = {name: value for name, value in request.query_params.items() if name != "monitor"}
+        body, status = answers[chosen(request)].answer(endpoint, given)
         return Response(body, status, media_type=JSON)
 
     routes = [
         Route("/healthz", healthz),
         Route("/readyz", readyz),
         Route("/metrics", metrics),
+        Route("/api/monitors", list_monitors),
         Route("/api/status", status),
-        Route("/api/events", EventStreams(answers)),
+        Route("/api/events", event_stream),
         *(Route(f"/api/{endpoint}", partial(answer, endpoint)) for endpoint in ENDPOINTS),
         *(
             Route("/" if name == "index.html" else f"/static/{name}", partial(_file, name, kind))
@@ -128,6 +150,26 @@ def _error(message: str, status: HTTPStatus) -> Response:
     return JSONResponse({"error": message}, status)
 
 
-def _verdict(faults: list[str]) -> Response:
-    status = HTTPStatus.SERVICE_UNAVAILABLE if faults else HTTPStatus.OK
-    return PlainTextResponse("".join(f"{line}\n" for line in faults or ["ok"]), status)
+def _summary(name: str, worker_status: WorkerStatus) -> dict[str, object]:
+    return {
+        "name": name,
+        "group": worker_status.group,
+        "topic": worker_status.topic,
+        "open_incidents": 0,
+        "problems": health.unready(worker_status),
+    }
+
+
+def _faults(
+    check: Callable[[WorkerStatus], list[str]], statuses: Sequence[WorkerStatus]
+) -> list[str]:
+    return [
+        f"{each.monitor}: {fault}" if each.monitor else fault
+        for each in statuses
+        for fault in check(each)
+    ]
+
+
+def _verdict(passes: bool, faults: list[str]) -> Response:
+    status = HTTPStatus.OK if passes else HTTPStatus.SERVICE_UNAVAILABLE
+    return PlainTextResponse("".join(f"{line}\n" for line in ["ok"] * passes + faults), status)

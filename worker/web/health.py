@@ -1,6 +1,7 @@
 """Whether the worker is alive, and whether it is ready. Each answer is a list of what is wrong."""
 
 import time
+from collections.abc import Sequence
 
 from worker.shards.worker_status import StageStatus, WorkerStatus
 
@@ -13,6 +14,8 @@ def stages(worker_status: WorkerStatus) -> dict[str, StageStatus]:
 
 
 def stuck(worker_status: WorkerStatus) -> list[str]:
+    if worker_status.has_failed:
+        return []  # It has no loops, and restarting the process would only disturb the others.
     return [
         f"the {name} loop has not come round for {silent_s:.0f} s"
         for name, stage in stages(worker_status).items()
@@ -21,11 +24,29 @@ def stuck(worker_status: WorkerStatus) -> list[str]:
 
 
 def unready(worker_status: WorkerStatus) -> list[str]:
+    if worker_status.has_failed:
+        return ["the monitor has stopped with an error, which is in the log, and will be restarted"]
     return stuck(worker_status) + [
         f"the {name} stage is {_doing(stage)}"
         for name, stage in stages(worker_status).items()
         if stage.phase != "running"
     ]
+
+
+def is_process_ready(statuses: Sequence[WorkerStatus]) -> bool:
+    """One monitor is ready, and none is still starting.
+
+    One in trouble does not count, or it would take the others' page out of a load balancer.
+    """
+    waiting = [status for status in statuses if unready(status)]
+    return len(waiting) < len(statuses) and all(map(_is_in_trouble, waiting))
+
+
+def _is_in_trouble(worker_status: WorkerStatus) -> bool:
+    return worker_status.has_failed or any(
+        stage.recoveries or stage.phase in ("waiting", "stalled")
+        for stage in stages(worker_status).values()
+    )
 
 
 def _doing(stage: StageStatus) -> str:

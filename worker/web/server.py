@@ -4,7 +4,7 @@ import asyncio
 import ipaddress
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
@@ -40,16 +40,26 @@ _STOP_TIMEOUT_S = 2.0
 
 @contextmanager
 def serve(
-    worker_status: WorkerStatus, host: str, port: int, max_metric_streams: int = 1000
+    statuses: WorkerStatus | Sequence[WorkerStatus],
+    host: str,
+    port: int,
+    max_metric_streams: int | Sequence[int] = 1000,
 ) -> Iterator[str]:
-    """Serves `worker_status` until the block ends, and yields the URL. Port 0 takes a free one."""
+    """Serves one monitor or several until the block ends, and yields the URL.
+
+    Port 0 takes a free one.
+    """
+    if isinstance(statuses, WorkerStatus):
+        statuses = [statuses]
+    if isinstance(max_metric_streams, int):
+        max_metric_streams = [max_metric_streams] * len(statuses)
     host, stop = host.strip("[]"), threading.Event()
     with _listen(host, port) as listener:
         bound, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         loopback_name = host.lower() if address.is_loopback else None
         config = uvicorn.Config(
-            create_app(worker_status, max_metric_streams, loopback_name, stop),
+            create_app(statuses, max_metric_streams, loopback_name, stop),
             http=_LimitedConnection,
             loop="asyncio",
             ws="none",

@@ -1,7 +1,7 @@
 """A stream's --by fields as Prometheus labels: valid, and never the same for two streams."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from worker.engine.stream_names import labels_of
 
@@ -12,9 +12,9 @@ RESERVED = frozenset(
 )
 
 
-def label_names(fields: Sequence[str]) -> dict[str, str]:
+def label_names(fields: Sequence[str], reserved: Set[str] = RESERVED) -> dict[str, str]:
     """Each field's label. A field that is a valid label as it stands keeps its name."""
-    names = {field: _valid(field) for field in fields}
+    names = {field: _valid(field, reserved) for field in fields}
     taken = {field for field in fields if names[field] == field}
     for field in fields:
         if names[field] != field:
@@ -24,23 +24,31 @@ def label_names(fields: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _valid(field: str) -> str:
+def _valid(field: str, reserved: Set[str]) -> str:
     name = re.sub("[^a-zA-Z0-9_]", "_", field)
-    return name if re.match("_?[a-zA-Z]", name) and name not in RESERVED else f"by_{name}"
+    return name if re.match("_?[a-zA-Z]", name) and name not in reserved else f"by_{name}"
 
 
 class Labels:
-    """Writes label sets. Every stream of a group has the same fields, so they are named once."""
+    """Writes one monitor's label sets."""
 
-    def __init__(self) -> None:
-        self._names: dict[str, str] = {}
+    def __init__(self, monitor: str) -> None:
+        self._monitor = [("monitor", monitor)] if monitor else []
+        self._reserved = RESERVED | {name for name, _ in self._monitor}
+        self._names: dict[tuple[str, ...], dict[str, str]] = {}
+        self.of_monitor = _written(self._monitor)
 
     def of(self, stream: str) -> str:
         values = labels_of(stream)
-        if values and not self._names:
-            self._names = label_names(list(values))
-        pairs = [(self._names[field], _distinct(value)) for field, value in values.items()]
-        return ",".join(f'{name}="{escape(text)}"' for name, text in [*pairs, ("stream", stream)])
+        fields = tuple(values)
+        if fields not in self._names:
+            self._names[fields] = label_names(fields, self._reserved)
+        pairs = [(self._names[fields][field], _distinct(value)) for field, value in values.items()]
+        return _written([*self._monitor, *pairs, ("stream", stream)])
+
+
+def _written(pairs: Sequence[tuple[str, str]]) -> str:
+    return ",".join(f'{name}="{escape(text)}"' for name, text in pairs)
 
 
 def _distinct(value: str | None) -> str:

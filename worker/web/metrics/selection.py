@@ -35,6 +35,7 @@ class Part(NamedTuple):
 
 
 class Selection(NamedTuple):
+    labels: str
     all: list[Part]
     whole: list[Part]
     alerts_only: list[Part]
@@ -63,10 +64,10 @@ class _ShardState:
 
 
 class StreamSelector:
-    def __init__(self, max_streams: int) -> None:
+    def __init__(self, max_streams: int, labels: Labels) -> None:
         self._max_streams = max_streams
         self._shards: dict[int, _ShardState] = {}
-        self._labels = Labels()
+        self._labels = labels
         self._label_sets: dict[str, str] = {}
 
     def select(self, owned: Mapping[int, ShardView]) -> Selection:
@@ -97,11 +98,13 @@ class StreamSelector:
             extra, brief = alerting[:room], alerting[room:]
             room -= len(extra)
             omitted -= len(kept) + len(extra)
-            of_all_stream.append(Part(estimates, of_all, [""] * len(of_all)))
+            of_all_stream.append(Part(estimates, of_all, [self._labels.of_monitor] * len(of_all)))
             whole.append(self._part(estimates, np.concatenate([overflow, kept, extra]), earlier))
             alerts_only.append(self._part(estimates, brief, earlier))
         streams = sum(len(part.rows) for part in whole) + omitted
-        return Selection(of_all_stream, whole, alerts_only, streams, omitted)
+        return Selection(
+            self._labels.of_monitor, of_all_stream, whole, alerts_only, streams, omitted
+        )
 
     def _fill(self, sizes: list[int]) -> None:
         """Gives the free places to the shards in turn."""

@@ -4,7 +4,7 @@ Written from columns, since prometheus-client takes several objects and checks f
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,8 @@ MEANINGS = {
     "last_observation_timestamp_seconds": "The event time of the newest observation.",
     "last_shift_timestamp_seconds": "The event time of the last shift alert, or 0.",
     "threshold_firing": "1 while the threshold alert is firing.",
+    "streams": "This worker's streams, besides all.",
+    "streams_omitted": "Those of them that the cap leaves out.",
 }
 
 
@@ -46,22 +48,22 @@ class _Column(NamedTuple):
     values: NDArray[Any]
 
 
-def stream_series(selection: Selection) -> str:
+def stream_series(selections: Sequence[Selection]) -> str:
+    """`selections` has one for each monitor."""
     lines: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for prefix, parts, columns_of in (
-        ("theta", selection.all, _columns),
-        ("theta_stream", selection.whole, _columns),
-        ("theta_stream", selection.alerts_only, _raised_alert_columns),
-    ):
-        for part in parts:
-            for column in columns_of(part) if part.labels else ():
-                lines[prefix, column.family] += _samples(prefix, column, part.labels)
-    text = [
-        _heading("theta_streams", "This worker's streams, besides all."),
-        f"theta_streams {selection.streams}\n",
-        _heading("theta_streams_omitted", "Those of them that the cap leaves out."),
-        f"theta_streams_omitted {selection.omitted}\n",
-    ]
+    for selection in selections:
+        for prefix, parts, columns_of in (
+            ("theta", selection.all, _columns),
+            ("theta_stream", selection.whole, _columns),
+            ("theta_stream", selection.alerts_only, _raised_alert_columns),
+        ):
+            for part in parts:
+                for column in columns_of(part) if part.labels else ():
+                    lines[prefix, column.family] += _samples(prefix, column, part.labels)
+        for family, count in ("streams", selection.streams), ("streams_omitted", selection.omitted):
+            column = _Column(family, "", np.array([count]))
+            lines["theta", family] += _samples("theta", column, [selection.labels])
+    text = []
     for (prefix, family), samples in lines.items():
         text += [_heading(f"{prefix}_{family}", MEANINGS[family]), *samples]
     return "".join(text)
