@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from worker.engine.tallies import NEVER_MS, STREAM, TIME_MS, Rows, combine, no_rows, pick
+from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, combine, no_rows, pick
 from worker.kernels.arrays import Ints
 
 # Small arrivals join the last part, so that a long grace does not mean a long list.
@@ -38,10 +38,10 @@ class WaitingTicks:
             earlier = rows[:, TIME_MS] < time_ms
             taken.append(pick(rows, earlier))
             self.add(pick(rows, ~earlier))
-        return combine(taken)
+        return _netted(taken)
 
     def take_all(self) -> Rows:
-        rows, self._parts = combine([self.rows()]), []
+        rows, self._parts = _netted([self.rows()]), []
         return rows
 
     def rows(self) -> Rows:
@@ -55,3 +55,13 @@ class WaitingTicks:
     def renumber(self, new_ids: Ints) -> None:
         for _, rows in self._parts:
             rows[:, STREAM] = new_ids[rows[:, STREAM]]
+
+
+def _netted(parts: list[Rows]) -> Rows:
+    """Without the ticks that corrections have emptied."""
+    rows = combine(parts)
+    if len(rows):
+        # A correction can lack what it takes back, where that was late and was given another time.
+        np.maximum(rows[:, N1], 0, out=rows[:, N1])
+        np.maximum(rows[:, N0], 0, out=rows[:, N0])
+    return pick(rows, (rows[:, N1] | rows[:, N0]) > 0)

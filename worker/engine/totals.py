@@ -41,7 +41,25 @@ def add_pair(totals_row: Ints, pair: int, n1: int, n0: int) -> None:
 @kernel()
 def add_totals(totals_rows: Ints, rows: Rows) -> None:
     for row in range(len(rows)):
-        add_pair(totals_rows[rows[row, STREAM]], TOTAL, rows[row, N1], rows[row, N0])
+        totals_row = totals_rows[rows[row, STREAM]]
+        # A stream that was forgotten, and began again, may not have all that is taken back.
+        totals_row[TOTAL] = max(totals_row[TOTAL] + rows[row, N1], 0)
+        totals_row[TOTAL + 1] = max(totals_row[TOTAL + 1] + rows[row, N0], 0)
+
+
+@kernel()
+def note_time(totals_row: Ints, time_ms: int) -> None:
+    if totals_row[FIRST_MS] == NEVER_MS or time_ms < totals_row[FIRST_MS]:
+        totals_row[FIRST_MS] = time_ms
+    totals_row[LAST_MS] = max(totals_row[LAST_MS], time_ms)
+
+
+@kernel()
+def note_passed(totals_row: Ints, time_ms: int, n1: int, n0: int) -> None:
+    """For counts that will never be a step."""
+    add_pair(totals_row, PASSED, n1, n0)
+    if time_ms <= last_shift_ms(totals_row):
+        add_pair(totals_row, UP_TO_SHIFT, n1, n0)
 
 
 @kernel()
@@ -50,9 +68,7 @@ def place_in_time(totals_rows: Ints, rows: Rows, late_by_ms: Ints) -> int:
     late_count = 0
     for row in range(len(rows)):
         totals_row, time_ms = totals_rows[rows[row, STREAM]], rows[row, TIME_MS]
-        if totals_row[FIRST_MS] == NEVER_MS or time_ms < totals_row[FIRST_MS]:
-            totals_row[FIRST_MS] = time_ms
-        totals_row[LAST_MS] = max(totals_row[LAST_MS], time_ms)
+        note_time(totals_row, time_ms)
         late_by_ms[row] = max(totals_row[OPEN_FROM_MS] - time_ms, 0)
         late_count += late_by_ms[row] > 0
     return late_count
@@ -60,13 +76,10 @@ def place_in_time(totals_rows: Ints, rows: Rows, late_by_ms: Ints) -> int:
 
 @kernel()
 def note_backfill(totals_rows: Ints, rows: Rows) -> None:
-    """These rows will never be steps."""
     for row in range(len(rows)):
         totals_row, n1, n0 = totals_rows[rows[row, STREAM]], rows[row, N1], rows[row, N0]
         add_pair(totals_row, LATE, n1, n0)
-        add_pair(totals_row, PASSED, n1, n0)
-        if rows[row, TIME_MS] <= last_shift_ms(totals_row):
-            add_pair(totals_row, UP_TO_SHIFT, n1, n0)
+        note_passed(totals_row, rows[row, TIME_MS], n1, n0)
 
 
 @kernel()

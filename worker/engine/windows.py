@@ -135,6 +135,8 @@ def add_to_bucket(ring: Ints, bucket: int, n1: int, n0: int) -> None:
             ring[slot] = ring[slot + 1] = 0
         ring[NEWEST] = bucket
     slot = SLOTS + 2 * (bucket % buckets)
+    # A correction may take back what came before this ring was added or emptied.
+    n1, n0 = max(n1, -ring[slot]), max(n0, -ring[slot + 1])
     ring[slot] += n1
     ring[slot + 1] += n0
     ring[SUM1] += n1

@@ -6,7 +6,7 @@ queue holds every stream, so a crash never leaves a last change unpublished.
 
 import numpy as np
 
-from worker.engine import totals
+from worker.engine import revisions, totals
 from worker.engine.streams import Streams
 from worker.kernels.arrays import Ints
 
@@ -69,6 +69,7 @@ class PublishQueue:
         table = self._streams.table
         known, firing = table[totals.COLUMN], self._streams.firing()
         parts = [
+            known[:, totals.TOTAL + 1],
             known[:, totals.SHIFT_UP_MS],
             known[:, totals.SHIFT_DOWN_MS],
             known[:, totals.LATE] + known[:, totals.LATE + 1],
@@ -76,7 +77,10 @@ class PublishQueue:
         ]
         for window in self._streams.windows(np.arange(len(table)), aged_ms):
             parts.append(2 * (window.counts[:, 0] + window.counts[:, 1]) + window.partial)
-        marks: Ints = known[:, totals.TOTAL] + known[:, totals.TOTAL + 1]
+        if revisions.COLUMN in table.columns():
+            # These only rise, and one does whenever counts move or are swapped.
+            parts.append(table[revisions.COLUMN].sum(axis=1))
+        marks: Ints = known[:, totals.TOTAL]
         for part in parts:
             marks = marks * _MIXER + part
         return marks
