@@ -17,6 +17,7 @@ from worker.count.account import Account
 from worker.count.checks.doubt import Weight
 from worker.engine.calendar import Calendar
 from worker.engine.estimates import Alert, Estimates, History
+from worker.engine.incidents.records import Incident, latest
 from worker.engine.periods import count_periods
 from worker.engine.stream_names import each_of, is_overflow
 from worker.engine.streams import Streams
@@ -53,6 +54,8 @@ class Analysis:
     input_settings: InputSettings
     estimates: Estimates
     alerts: list[Alert]
+    # Every record of every incident, in order.
+    incident_records: list[Incident]
     account: Account
     # There is no --time, and times are row numbers.
     by_row: bool
@@ -61,6 +64,10 @@ class Analysis:
     _spool: Spool
     _zone: tzinfo
     _calendar: Calendar | None
+
+    @property
+    def incidents(self) -> tuple[Incident, ...]:
+        return latest(self.incident_records)
 
     @property
     def has_periods(self) -> bool:
@@ -171,7 +178,16 @@ def analyze_table(
         del streams
         notes += _notes_on(estimates, future)
         yield Analysis(
-            input_settings, estimates, alerts, account.totals, by_row, notes, spool, zone, calendar
+            input_settings,
+            estimates,
+            alerts,
+            [],
+            account.totals,
+            by_row,
+            notes,
+            spool,
+            zone,
+            calendar,
         )
 
 

@@ -6,6 +6,7 @@ from typing import Protocol
 from worker.config.input_settings import InputSettings
 from worker.count.account import Account
 from worker.engine.estimates import Alert, Estimates
+from worker.engine.incidents.records import Incident
 from worker.kernels.arrays import Ints
 from worker.output.period_objects import PeriodCounts
 
@@ -14,9 +15,15 @@ class Findings(Protocol):
     input_settings: InputSettings
     estimates: Estimates
     alerts: list[Alert]
-    account: Account
+    # Every record of every incident, in order.
+    incident_records: list[Incident]
+    account
     # There is no --time, and times are row numbers.
     by_row: bool
+
+    @property
+    def incidents(self) -> tuple[Incident, ...]:
+        """The last record of each: the open ones first, and each kind newest first."""
 
     @property
     def has_periods(self) -> bool: ...
