@@ -100,6 +100,13 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "Default: iso.",
         str.lower,
     )] = None
+    explode: Annotated[str | None, Option(
+        "explode", "FIELD", "Each item of this list is a record. A dot is the whole record.",
+    )] = None
+    row_separator: Annotated[str | None, Option(
+        "row-separator", "CHAR", "Between the cells of records that are CSV rows, or tab.",
+        lambda text: "\t" if text in ("tab", "\\t") else text,
+    )] = None
     # fmt: on
 
     @property
@@ -140,6 +147,10 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         if bool(self.one) != bool(self.zero):
             raise UsageError("give --one and --zero together; '*' stands for every other value")
         self._check_counts()
+        if self.explode is not None and (not self.explode or self.explode.startswith("@key")):
+            raise UsageError("--explode names a list in the record's value")
+        if self.row_separator not in (None, *"\t ,;:|~^"):
+            raise UsageError("--row-separator is tab, a space, or one of , ; : | ~ ^")
         if self.weeks not in (None, *get_args(Weeks)):
             raise UsageError(f"--weeks is {' or '.join(get_args(Weeks))}")
         if self.time_format is not None and self.time is None:

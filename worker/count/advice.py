@@ -37,22 +37,27 @@ class Sample(NamedTuple):
 _AS_OBJECTS = "write each record as one JSON object"
 _NO_FIELD_AT_FAULT = {
     Reason.TOMBSTONE: "the records have no value: they are tombstones",
+    Reason.EMPTY_LIST: "the lists that --explode names are empty",
     Reason.IGNORED: "the outcomes are ones that --ignore passes over",
     Reason.TOO_LARGE: f"a record is larger than the limit of {MAX_INPUT_BYTES >> 20} MB",
     Reason.TOO_DEEP: f"a record is nested deeper than the limit of {MAX_DEPTH} levels",
     Reason.MALFORMED_JSON: "a record is not valid JSON: each must hold one whole object",
     Reason.MALFORMED_AVRO: "a record does not fit the Avro schema that it names: "
     "check that --schema-registry is the one its producer used",
+    Reason.MALFORMED_PROTOBUF: "a record does not fit its Protobuf message: "
+    "check --proto-message, or that --schema-registry is the one its producer used",
+    Reason.MALFORMED_ROW: "a record is not one CSV row: it has a stray quote, or several lines",
+    Reason.AMBIGUOUS_ROW: "a row could be split at more than one separator: give --row-separator",
     Reason.NOT_AN_OBJECT: "a record is a bare value, so it has no fields: "
     "bare values are read without --outcome, --positives, --time and --where",
     Reason.NEEDS_REGISTRY: "the records are in the Schema Registry wire format: "
     "give --schema-registry URL",
     Reason.UNKNOWN_SCHEMA: "the registry does not have the schema that a record names: "
     "check that --schema-registry is the one its producer used",
-    Reason.UNSUPPORTED_SCHEMA: "a record's schema is Protobuf, invalid or too large: "
-    "Avro and JSON schemas can be read",
-    Reason.SCHEMA_IN_HEADER: "a record names its schema in a header, which is not read: "
-    "have its producer put the schema id before the value, as in Confluent's wire format",
+    Reason.UNSUPPORTED_SCHEMA: "a record's schema is invalid or too large, "
+    "or a named field in it has a type that cannot be read",
+    Reason.SCHEMA_IN_HEADER: "a record names its schema in a header that cannot be looked up: "
+    "Confluent's can, and Apicurio's for Avro where --schema-registry has /apis/ccompat/ in it",
     Reason.REPEATED_FIELD: "a record has one of the named fields twice",
     Reason.NESTED_VALUE: "a named field holds an object or a list",
 }
@@ -92,30 +97,35 @@ def absent_field_advice(option: str, field: str, sample: Sample, ending: str = "
                 else ""
             )
         if value is not None and value.startswith(b"["):
-            return f"{parent!r} holds a list, which dots do not reach into: {_AS_OBJECTS}"
-        if value is not None and is_document(value):
-            return f"{parent!r} holds JSON inside a string, which is not read: make it an object"
+            return f"{parent!r} holds a list, which dots do not reach into: {_exploding(parent)}"
     if sample.has(field):
         return f"a record has no value for {field!r}"
+    for name, value in sample.fields.items():
+        if value and value.startswith(b"[{") and f'"{field}":'.encode() in value:
+            return f"{field!r} is in the items of the list {name!r}: {_exploding(name)}"
     return no_such_field(option, field, list(sample.fields), ending)
 
 
+def _exploding(field: str) -> str:
+    return f"give --explode {shlex.quote(field)} to count each item"
+
+
 def _on_form(input_settings: InputSettings, reason: Reason, sample: Sample) -> str | None:
-    """No option reads a record that is inside a value, so none is advised."""
+    """For a whole record where one value should be."""
     if reason not in (Reason.NOT_AN_OBJECT, Reason.UNKNOWN_OUTCOME):
         return None
     if sample.bare is None:
         outcome = fields_of(input_settings)[0]
         if is_document(sample.value(outcome) or b""):
-            return f"{outcome!r} holds JSON inside a string, which is not read: make it an object"
+            return f"{outcome!r} holds JSON: name a field in it, as in {outcome}.FIELD"
         return None
     shown = repr(shortened(text_of(sample.bare)))
     if sample.bare.lstrip().startswith(b"["):
-        return f"{shown} is a list, which is not read: {_AS_OBJECTS}"
+        return f"{shown} is a list: {_exploding('.')}"
     if is_document(sample.bare):
-        return f"{shown} is JSON inside a string, as if encoded twice: {_AS_OBJECTS}"
+        return f"{shown} looks like JSON, but is not valid: {_AS_OBJECTS}"
     if is_row(sample.bare):
-        return f"{shown} is a whole row, which is not split into fields: {_AS_OBJECTS}"
+        return f"{shown} is a whole row: name its cells by number, as in --outcome 3"
     return None
 
 

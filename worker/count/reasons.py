@@ -20,6 +20,7 @@ class Reason(IntEnum):
     COUNTED = 0
     # Skipped.
     TOMBSTONE = auto()
+    EMPTY_LIST = auto()
     IGNORED = auto()
     FILTERED = auto()
     NO_WHERE_FIELD = auto()
@@ -28,6 +29,9 @@ class Reason(IntEnum):
     TOO_DEEP = auto()
     MALFORMED_JSON = auto()
     MALFORMED_AVRO = auto()
+    MALFORMED_PROTOBUF = auto()
+    MALFORMED_ROW = auto()
+    AMBIGUOUS_ROW = auto()
     NOT_AN_OBJECT = auto()
     NEEDS_REGISTRY = auto()
     UNKNOWN_SCHEMA = auto()

@@ -27,7 +27,7 @@ _QUOTE, _BACKSLASH, _EQUALS, _COMMA = b'"\\=,'
 
 
 def label_name(field: str) -> str:
-    return "key" if field == KEY_FIELD else field
+    return field[1:] if field == KEY_FIELD or field.startswith(("@key.", "@header.")) else field
 
 
 def stream_name(fields: Sequence[str], labels: Sequence[str | None]) -> str:

@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from worker.config.input_settings import KEY_FIELD, InputSettings
+from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import TICK_MS, WatchSettings
 from worker.count.advice import Sample, advice
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.checks.first_rows import first_row_doubts, may_be_a_version
-from worker.count.field_names import fields_of
+from worker.count.field_names import fields_of, is_outside_value
 from worker.count.reasons import Reason, Verdicts
 from worker.count.tallier import Tallied, Tallier
 from worker.engine.stream_names import each_of
@@ -23,7 +23,7 @@ from worker.files.read.columns import columns_of, header_note, is_plain_list
 from worker.files.row_account import RowAccount
 from worker.files.spool import Spool
 from worker.kernels.arrays import Ints
-from worker.kernels.texts import MISSING, Texts
+from worker.kernels.texts import Texts
 
 # Without --time a step is 1, 10, 100… rows: the fewest that make no more steps than this.
 MAX_STEPS = 10_000
@@ -50,6 +50,9 @@ class _Columns:
         self._unjudged_rows = file.first_rows(self.columns)
         self._first_rows: list[dict[str, str]] = []
         self._empty_labels: Counter[str] = Counter()
+
+    def read(self, batch: Batch) -> Batch:
+        return batch
 
     def add(self, batch: Batch, times_ms: Ints, now_ms: int) -> Tallied:
         columns = self._by_field(batch.sound_cells())
@@ -99,10 +102,24 @@ class _Documents:
         self.tallier = self._records.tallier
         self.columns = [0]
 
-    def add(self, batch: Batch, times_ms: Ints, now_ms: int) -> Tallied:
+    def read(self, batch: Batch) -> Batch:
+        """The batch for `add`, with each line once for each record that it holds."""
         [values] = batch.sound_cells()
-        keys = values._replace(lengths=np.full(values.size, MISSING, np.int32))
-        return self._records.add(keys, values, times_ms, now_ms)
+        self._decoded = self._records.read(Texts.missing(values.size), values)
+        if self._decoded.sources is None:
+            return batch
+        repeats = np.ones(len(batch.lines), np.int64)
+        repeats[batch.flaws == 0] = np.bincount(self._decoded.sources, minlength=values.size)
+        rows = np.repeat(np.arange(len(repeats)), repeats)
+        return batch._replace(
+            lines=batch.lines[rows],
+            flaws=batch.flaws[rows],
+            cells=[batch.cells[0].take(rows)],
+            text_of=lambda row: batch.text_of(int(rows[row])),
+        )
+
+    def add(self, batch: Batch, times_ms: Ints, now_ms: int) -> Tallied:
+        return self._records.tally(self._decoded, times_ms, now_ms)
 
     def advise(self, reason: Reason, batch: Batch, row: int) -> str:
         return self._records.advice(batch.cells[0].at(row), reason)
@@ -121,8 +138,13 @@ class RowCounter:
     """Finds the fields at once, so that a wrong one is refused before anything is written."""
 
     def __init__(self, file: RowFile, input_settings: InputSettings, spool: Spool) -> None:
-        if KEY_FIELD in fields_of(input_settings):
-            raise UsageError("@key is the key of a Kafka record, and a file has none")
+        for field in filter(is_outside_value, fields_of(input_settings)):
+            part = "a header" if field.startswith("@header") else "the key"
+            raise UsageError(f"{field} is {part} of a Kafka record, and a file has none")
+        if not file.is_json and (input_settings.explode or input_settings.row_separator):
+            raise UsageError(
+                f"{file.name} is a table, so --explode and --row-separator do not apply"
+            )
         self._by_row, self._spool, tick_ms = input_settings.time is None, spool, spool.tick_ms
         # The latest time that is not in the future or, without --time, the number of rows.
         self.newest_ms = NEVER_MS
@@ -154,6 +176,7 @@ class RowCounter:
         return doubts
 
     def _add(self, batch: Batch, account: RowAccount) -> None:
+        batch = self._reader.read(batch)
         times_ms = np.arange(account.totals.records, account.totals.records + len(batch.lines))
         if self._by_row and len(times_ms):
             self.newest_ms = int(times_ms[-1]) + 1

@@ -11,7 +11,7 @@ from contextlib import closing
 
 from kafka import TopicPartition
 
-from worker.count.tallier import Tallied
+from worker.decode.decoded import Decoded
 from worker.decode.records import RecordReader
 from worker.decode.registry.client import Registry, RegistryDown
 from worker.errors import ThetaError
@@ -206,24 +206,20 @@ class _Loop:
 
     def _count_piece(self, records: Records, source: TopicPartition, position: Position) -> None:
         rows_before = self._records.tallier.pending_rows
-        tallied = self._tally(records)
+        decoded = self._decode(records)
+        records = records.take(decoded.sources)
+        tallied = self._records.tally(decoded, records.timestamps_ms, wall_ms())
         rows = max(self._records.tallier.pending_rows - rows_before, 0)
         reasons = self._intake.add(source, records, tallied, rows)
         self._readability.note(records, tallied.verdicts, reasons)
         position.note_piece(int(records.offsets[-1]) + 1, tallied, rows, steady_ms())
 
-    def _tally(self, records: Records) -> Tallied:
+    def _decode(self, records: Records) -> Decoded:
         """Waits for as long as the schema registry is down: its records are not at fault."""
         status = self._run.status
         while True:
             try:
-                tallied = self._records.add(
-                    records.keys,
-                    records.values,
-                    records.timestamps_ms,
-                    wall_ms(),
-                    records.with_schema_header,
-                )
+                decoded = self._records.read(records.keys, records.values, records.headers)
             except RegistryDown as error:
                 if status.phase != "waiting":
                     log.warning("%s; waiting for it", error)
@@ -233,7 +229,7 @@ class _Loop:
             else:
                 if status.phase == "waiting":
                     self._run.start_running()
-                return tallied
+                return decoded
 
     def _may_commit(self) -> bool:
         """A new group first takes a look at each partition, and sees that it can read them."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.reasons import Reason, Verdicts
+from worker.decode.record_copy import RecordCopy
 from worker.decode.records import RecordReader
 from worker.errors import UsageError
 from worker.kafka.wire.batches import Records
@@ -31,7 +32,7 @@ class Readability:
         self._reader = reader
         self._counted = 0
         self._unread: Counter[Reason] = Counter()
-        self._samples: dict[Reason, bytes] = {}
+        self._samples: dict[Reason, RecordCopy] = {}
         self._has_warned = False
         self._records = 0
         # As of so many records. Looking costs milliseconds, which is too much for every commit.
@@ -47,7 +48,7 @@ class Readability:
             if not reason.skipped or reason is Reason.NO_WHERE_FIELD:
                 self._unread[reason] += count
                 if reason not in self._samples:
-                    self._samples[reason] = records.values.at(int(np.argmax(verdicts == reason)))
+                    self._samples[reason] = records.copy_of(int(np.argmax(verdicts == reason)))
 
     def allows_first_commit(self, has_seen_all: bool, is_caught_up: bool, is_full: bool) -> bool:
         """The first commit freezes the settings, so it waits until the records bear them out.

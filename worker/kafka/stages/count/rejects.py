@@ -36,6 +36,10 @@ class Rejects:
         keys, values, headers = self._columns[source.partition % self._topic.partition_count]
         origin = b"topic", source.topic.encode(), b"partition", b"%d" % source.partition
         chosen = np.flatnonzero(rejected(verdicts))
+        # A record of many items is rejected once for each reason, however many items have it.
+        pairs = np.stack([records.offsets[chosen], verdicts[chosen]])
+        if (np.diff(pairs[0]) == 0).any():
+            chosen = chosen[np.unique(pairs, axis=1, return_index=True)[1]]
         contents = _contents(records, chosen) if self._topic.may_hold_copies() else None
         columns = (
             contents or [(None, None, None)] * len(chosen),
