@@ -17,7 +17,7 @@ class Findings(Protocol):
     alerts: list[Alert]
     # Every record of every incident, in order.
     incident_records: list[Incident]
-    account
+    account: Account
     # There is no --time, and times are row numbers.
     by_row: bool
 
