@@ -22,6 +22,8 @@ class Names:
 
     group: str
     output_topic: str | None = None
+    # With --id or --cumulative, a group has two more topics and a consumer group for them.
+    has_versions: bool = False
 
     def __post_init__(self) -> None:
         check_name("group", self.group)
@@ -54,6 +56,27 @@ class Names:
         return f"{self.group}.state"
 
     @property
+    def versions(self) -> str:
+        return f"{self.group}.versions"
+
+    @property
+    def ids(self) -> str:
+        return f"{self.group}.ids"
+
+    @property
+    def id_topics(self) -> list[str]:
+        return [self.versions, self.ids] if self.has_versions else []
+
+    @property
+    def counted(self) -> str:
+        """What the count stage writes to."""
+        return self.versions if self.has_versions else self.tallies
+
+    @property
+    def id_group(self) -> str:
+        return f"{self.group}.ids"
+
+    @property
     def estimator_group(self) -> str:
         return f"{self.group}.estimator"
 
@@ -64,8 +87,9 @@ class Names:
 
     @property
     def consumer_groups(self) -> list[str]:
-        return [self.group, self.estimator_group]
+        return [self.group, self.estimator_group] + [self.id_group] * self.has_versions
 
     @property
     def topics(self) -> list[str]:
-        return [self.estimates, self.alerts, self.incidents, self.rejects, self.tallies, self.state]
+        results = [self.estimates, self.alerts, self.incidents, self.rejects]
+        return [*results, self.tallies, self.state, *self.id_topics]

@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 from msgspec import Struct, structs
 
 from worker.config.comparisons import Condition, conditions_of, parse_condition
-from worker.config.options import Option, sorted_set
+from worker.config.options import Option, parse_flag, sorted_set
 from worker.config.weeks import Weeks
 from worker.errors import UsageError
 
@@ -107,11 +107,37 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "row-separator", "CHAR", "Between the cells of records that are CSV rows, or tab.",
         lambda text: "\t" if text in ("tab", "\\t") else text,
     )] = None
+    id: Annotated[tuple[str, ...], Option(
+        "id", "FIELD[,FIELD]",
+        "Records with one id are versions of one observation, and only the newest counts.",
+        _parse_fields, lambda lists: tuple(chain(*lists)),
+    )] = ()
+    version_by: Annotated[str | None, Option(
+        "version-by", "FIELD",
+        "The number or time that says which version is newest. Default: the last one written.",
+    )] = None
+    withdrawn: Annotated[tuple[tuple[str, str], ...], Option(
+        "withdrawn", "FIELD=VALUE",
+        "A version that matches takes its id back, as a tombstone does. Repeatable.",
+        parse_condition, sorted_set,
+    )] = ()
+    cumulative: Annotated[bool, Option(
+        "cumulative", None, "The counts are running totals for their stream.", parse_flag,
+    )] = False
     # fmt: on
 
     @property
     def conditions(self) -> list[Condition]:
         return conditions_of(self.where)
+
+    @property
+    def withdrawals(self) -> list[Condition]:
+        return conditions_of(self.withdrawn)
+
+    @property
+    def has_versions(self) -> bool:
+        """Whether a record can revise what earlier ones counted."""
+        return bool(self.id) or self.cumulative
 
     @property
     def count_fields(self) -> dict[str, tuple[str, ...]]:
@@ -151,6 +177,7 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             raise UsageError("--explode names a list in the record's value")
         if self.row_separator not in (None, *"\t ,;:|~^"):
             raise UsageError("--row-separator is tab, a space, or one of , ; : | ~ ^")
+        self._check_versions()
         if self.weeks not in (None, *get_args(Weeks)):
             raise UsageError(f"--weeks is {' or '.join(get_args(Weeks))}")
         if self.time_format is not None and self.time is None:
@@ -161,6 +188,23 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             raise UsageError("--each takes fields with commas between them, and pairs such as a+b")
         if len(self.each) > MOST_GROUPINGS:
             raise UsageError(f"--each has more than the limit of {MOST_GROUPINGS} groupings")
+
+    def _check_versions(self) -> None:
+        if len(set(self.id)) != len(self.id) or "" in self.id:
+            raise UsageError("--id needs each field once, with commas between them")
+        if self.version_by is not None and not self.has_versions:
+            raise UsageError("--version-by needs --id, to say which records are versions of one")
+        if self.version_by in self.id:
+            raise UsageError("--version-by cannot be part of --id: versions of one id share its id")
+        if self.withdrawn and (self.cumulative or not self.id):
+            raise UsageError("--withdrawn needs --id, and does not apply to --cumulative")
+        if self.cumulative and not self.count_fields:
+            raise UsageError("--cumulative needs two of --positives, --negatives and --total")
+        if self.cumulative and self.id and not {*self.time_fields} <= {*self.id}:
+            raise UsageError(
+                "with --cumulative, --id names a running total and the time of its value, "
+                f"so it must include {self.time}"
+            )
 
     def _check_counts(self) -> None:
         for name in ("positives", "negatives", "total"):

@@ -17,6 +17,8 @@ from worker.errors import UsageError
 
 DEFAULT_SHARDS = 4
 MOST_SHARDS = 1024
+# Every id shard sends a block to every shard of streams, at each commit.
+MOST_SHARDS_WITH_IDS = 64
 RejectDetail = Literal["records", "positions"]
 
 
@@ -90,6 +92,13 @@ class Monitor(Struct, frozen=True, kw_only=True):
             raise UsageError("the input, --output-topic and the group's own topics must all differ")
         if self.shard_count is not None and not 1 <= self.shard_count <= MOST_SHARDS:
             raise UsageError(f"--shards must be from 1 to {MOST_SHARDS}")
+        has_versions = self.input_settings.has_versions
+        if has_versions and (self.shard_count or 0) > MOST_SHARDS_WITH_IDS:
+            raise UsageError(
+                f"with --id or --cumulative, --shards is at most {MOST_SHARDS_WITH_IDS}"
+            )
+        if self.watch_settings.remember_ms is not None and not has_versions:
+            raise UsageError("--remember needs --id or --cumulative")
         if self.rejects not in get_args(RejectDetail):
             raise UsageError(f"--reject-detail is {' or '.join(get_args(RejectDetail))}")
 

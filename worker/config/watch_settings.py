@@ -12,6 +12,7 @@ from worker.errors import UsageError
 
 TICK_MS = 100
 MOST_STREAMS = 100_000_000
+MOST_IDS = 1_000_000_000
 IntervalMethod = Literal["wilson", "clopper-pearson"]
 Season = Literal["auto", "none", "1d", "1w"]
 
@@ -109,6 +110,15 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "forget-after", "LENGTH", "Forget a stream that has been silent this long. Default: never.",
         parse_length_ms,
     )] = None
+    remember_ms: Annotated[int | None, Option(
+        "remember", "LENGTH",
+        "How long a group keeps an id after its last version. Default: until --max-ids is reached.",
+        parse_length_ms,
+    )] = None
+    max_ids: Annotated[int, Option(
+        "max-ids", "N", "Past this many ids, a group forgets the oldest. Default: 12000000.",
+        parse_whole_number,
+    )] = 12_000_000
     # fmt: on
 
     def __post_init__(self) -> None:
@@ -138,6 +148,10 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             raise UsageError("--dispersion must be 1 or more")
         if self.false_alarm_every_ms == 0 or self.forget_after_ms == 0:
             raise UsageError("--false-alarm-every and --forget-after must be longer than 0")
+        if self.remember_ms == 0:
+            raise UsageError("--remember must be longer than 0")
+        if not 1 <= self.max_ids <= MOST_IDS:
+            raise UsageError(f"--max-ids must be from 1 to {MOST_IDS:,}")
 
     @property
     def false_alerts_per_stream_day(self) -> float:

@@ -38,6 +38,13 @@ _AS_OBJECTS = "write each record as one JSON object"
 _NO_FIELD_AT_FAULT = {
     Reason.TOMBSTONE: "the records have no value: they are tombstones",
     Reason.EMPTY_LIST: "the lists that --explode names are empty",
+    Reason.WITHDRAWN: "the records withdraw their ids",
+    Reason.MISSING_ID: "a record's --id is empty or null, so it cannot be told from others",
+    Reason.ROUNDED_ID: "an id such as 1.23457E+11 has lost digits in a spreadsheet, and would be "
+    "merged with others: save that column as text",
+    Reason.MISSING_VERSION: "a record's --version-by is empty or null",
+    Reason.UNREADABLE_VERSION: "a record's --version-by is neither a number nor a time: "
+    "leave the option out if the last record of an id is its newest",
     Reason.IGNORED: "the outcomes are ones that --ignore passes over",
     Reason.TOO_LARGE: f"a record is larger than the limit of {MAX_INPUT_BYTES >> 20} MB",
     Reason.TOO_DEEP: f"a record is nested deeper than the limit of {MAX_DEPTH} levels",
@@ -92,7 +99,7 @@ def absent_field_advice(option: str, field: str, sample: Sample, ending: str = "
         if value == b"" or sample.has(field):
             is_delete = parent.rpartition(".")[2] == "after"
             return f"{parent!r} is null, so there is no {field!r}" + (
-                "; that is a change feed's delete, and what was counted cannot be taken back"
+                "; that is a change feed's delete, which takes its row back with --id"
                 if is_delete
                 else ""
             )
@@ -138,6 +145,8 @@ def _on_absent_field(input_settings: InputSettings, reason: Reason, sample: Samp
             for field in fields
         ],
         Reason.MISSING_TIME: [("--time", field, "") for field in input_settings.time_fields],
+        Reason.MISSING_ID: [("--id", field, "") for field in input_settings.id],
+        Reason.MISSING_VERSION: [("--version-by", input_settings.version_by, "")],
         Reason.NO_WHERE_FIELD: [
             ("--where", each.field, each.ending) for each in input_settings.conditions
         ],

@@ -4,6 +4,7 @@ A name matches whatever its letter case and padding, and an exact match wins.
 """
 
 import difflib
+import re
 import shlex
 import unicodedata
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from collections.abc import Sequence
 from worker.config.input_settings import KEY_FIELD, InputSettings
 
 DEFAULT_OUTCOME = "outcome"
+# In a change feed: the path to the envelope, and the row's own name for the field.
+ROW_FIELD = re.compile(r"((?:.*\.)?)(?:after|before)\.(.+)", re.IGNORECASE)
 KEY_PREFIX, HEADER_PREFIX = f"{KEY_FIELD}.", "@header."
 _MOST_NAMES_SHOWN = 40
 _MOST_NAMES_COMPARED = 1000
@@ -32,6 +35,9 @@ def options_by_field(input_settings: InputSettings) -> dict[str, str]:
     named += [(field, "--by") for field in input_settings.by]
     named += [(field, "--each") for field in input_settings.label_fields]
     named += [(condition.field, "--where") for condition in input_settings.conditions]
+    named += [(field, "--id") for field in input_settings.id]
+    named += [(input_settings.version_by, "--version-by")] if input_settings.version_by else []
+    named += [(condition.field, "--withdrawn") for condition in input_settings.withdrawals]
     options: dict[str, str] = {}
     for field, option in named:
         options.setdefault(field, option)
@@ -43,12 +49,27 @@ def literal_fields(input_settings: InputSettings) -> list[str]:
     fields = fields_of(input_settings)
     literals = [condition.literal_field for condition in input_settings.conditions]
     literals.append(input_settings.time)
+    if input_settings.id:
+        # A change feed's delete has only the row as it was.
+        literals += [operation_field(input_settings), *map(before_change, input_settings.id)]
     return [field for field in literals if field is not None and field not in fields]
 
 
 def is_outside_value(field: str) -> bool:
     """Whether it is a Kafka record's key, a field of the key, or a header."""
     return field == KEY_FIELD or field.startswith((KEY_PREFIX, HEADER_PREFIX))
+
+
+def operation_field(input_settings: InputSettings) -> str | None:
+    """Debezium's `op`, where the outcome is in a changed row."""
+    in_row = ROW_FIELD.fullmatch(fields_of(input_settings)[0])
+    return None if in_row is None else f"{in_row[1]}op"
+
+
+def before_change(field: str) -> str | None:
+    """For a field of a changed row: the same field, before the change."""
+    in_row = ROW_FIELD.fullmatch(field)
+    return None if in_row is None else f"{in_row[1]}before.{in_row[2]}"
 
 
 def folded(name: str) -> str:

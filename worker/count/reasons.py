@@ -21,6 +21,7 @@ class Reason(IntEnum):
     # Skipped.
     TOMBSTONE = auto()
     EMPTY_LIST = auto()
+    WITHDRAWN = auto()
     IGNORED = auto()
     FILTERED = auto()
     NO_WHERE_FIELD = auto()
@@ -55,6 +56,10 @@ class Reason(IntEnum):
     AMBIGUOUS_DATE = auto()
     LABEL_TOO_LONG = auto()
     TOTALS_ROW = auto()
+    MISSING_ID = auto()
+    ROUNDED_ID = auto()
+    MISSING_VERSION = auto()
+    UNREADABLE_VERSION = auto()
 
     @property
     def label(self) -> str:

@@ -86,6 +86,9 @@ class Estimates:
         """The newest event time that was counted without this stream's grouping."""
         return self.each.get(grouping_of(name), NEVER_MS)
 
+    # With --id or --cumulative: each stream's row of `revisions.COLUMN`.
+    revisions: Ints | None = None
+
     @property
     def dispersion(self) -> Floats:
         return self.noise.dispersion

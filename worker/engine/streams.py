@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worker.config.watch_settings import TICK_MS, WatchSettings, Window
-from worker.engine import totals
+from worker.engine import revisions, totals
 from worker.engine.detection import shifts, thresholds
 from worker.engine.detection.detectors import Detectors
 from worker.engine.estimates import Alert, Estimates, History, WindowCounts
@@ -85,6 +85,7 @@ class Streams:
         # For the owner to collect: tallies that belong in shard 0's overflows, and lost names.
         self.spilled: list[Tallies] = []
         self.forgotten: list[str] = []
+        self._has_revisions = False
         self._budget_steps, self._tick_ms = budget_steps, tick_ms
         self._last_clock_ms = last_clock_ms
         self._is_first_shard, self._shard_count = shard == 0, shard_count
@@ -118,6 +119,12 @@ class Streams:
             judge.ring.add(self.table[judge.judged_column], still_open)
         return resolved
 
+    def expect_revisions(self) -> None:
+        """Only the monitors that have any pay for their column."""
+        if not self._has_revisions:
+            self._has_revisions = True
+            self._define_columns(self.watch_settings)
+
     def advance(
         self, tallies: Tallies, clock_ms: int, feed_time: FeedTime | None = None
     ) -> list[Alert]:
@@ -128,11 +135,15 @@ class Streams:
         """
         before_ms = clock_ms + 1 if feed_time is None else self._follow(feed_time)
         rows = self._identify(tallies)
+        if are_revisions := revisions.are_revisions(rows):
+            self.expect_revisions()
+            columns = self.table[totals.COLUMN], self.table[revisions.COLUMN]
+            rows = revisions.note(*columns, rows, self.clock_ms)
         totals.add_totals(self.table[totals.COLUMN], rows)
         self.clock_ms = max(self.clock_ms, clock_ms)
         ahead = rows[:, TIME_MS] > self.clock_ms
         if ahead.any():
-            self._hold(pick(rows, ahead))
+            self._hold(revisions.watched(rows[ahead]) if are_revisions else pick(rows, ahead))
         alerts = self._place(pick(rows, ~ahead))
         alerts += self._place(self.future.take_before(self.clock_ms + 1))
         alerts += self.detectors.run(self.table, self.open.take_before(before_ms))
@@ -173,6 +184,10 @@ class Streams:
         shifts_ms = known[:, totals.SHIFT_UP_MS : totals.SHIFT_DOWN_MS + 1]
         shift_ms = np.maximum(shifts_ms[:, 0], shifts_ms[:, 1])
         since_shift = counts - known[:, totals.UP_TO_SHIFT : totals.UP_TO_SHIFT + 2]
+        revised = self.table[revisions.COLUMN][streams] if self._has_revisions else None
+        if self._has_revisions:
+            # A late record may have counted after a shift, and its correction before it.
+            since_shift = since_shift.clip(0, counts)
         return Estimates(
             watch_settings=self.watch_settings,
             time_ms=self._aged_clock_ms(aged_ms),
@@ -191,6 +206,7 @@ class Streams:
             last_shift_ms=shifts_ms,
             firing=self.firing(streams),
             each=self.each,
+            revisions=revised,
         )
 
     def firing(self, streams: Ints | slice = slice(None)) -> Bools:
@@ -245,6 +261,7 @@ class Streams:
         }
         self.table.define(
             {totals.COLUMN: totals.fresh_totals()}
+            | ({revisions.COLUMN: revisions.fresh_row()} if self._has_revisions else {})
             | self.detectors.fresh_rows
             | {column: ring.fresh_row() for column, ring in self._ring_columns.items()}
         )
@@ -296,6 +313,9 @@ class Streams:
             return []
         for column, ring in self._ring_columns.items():
             ring.add(self.table[column], rows)
+        if revisions.are_revisions(rows):
+            rows, past = revisions.set_aside(self.table[totals.COLUMN], rows, self.closed_ms)
+            self.detectors.thresholds.add_backfill(self.table.columns(), past)
         late_by_ms = np.empty(len(rows), np.int64)
         late_count = totals.place_in_time(self.table[totals.COLUMN], rows, late_by_ms)
         # What overflows is an ever-changing mixture, so a shift in it would mean nothing.

@@ -16,7 +16,7 @@ NEVER_MS = -(2**62)
 
 STREAM, TIME_MS, N1, N0 = range(4)
 Rows = NDArray[np.int64]
-"""A C-ordered matrix with the columns STREAM, TIME_MS, N1 and N0."""
+"""A C-ordered matrix with the columns STREAM, TIME_MS, N1 and N0, and for `revisions` more."""
 
 
 class Tallies(NamedTuple):
@@ -58,7 +58,7 @@ def renumbered(rows: Rows, new_ids: NDArray[np.integer]) -> Rows:
 
 def combine(parts: Sequence[Rows]) -> Rows:
     """One row for each stream and time, ordered by stream and then by time."""
-    rows = parts[0] if len(parts) == 1 else np.concatenate([no_rows(), *parts])
+    rows = parts[0] if len(parts) == 1 else np.concatenate(parts or [no_rows()])
     if not len(rows):
         return rows
     combined = np.empty_like(rows)
@@ -81,13 +81,17 @@ def _order(rows: Rows) -> NDArray[np.int64]:
 
 @kernel()
 def _add_neighbours(rows: Rows, order: NDArray[np.int64], combined: Rows) -> int:
-    last = -1
+    last, width = -1, rows.shape[1]
     for row in order:
         stream, time_ms = rows[row, STREAM], rows[row, TIME_MS]
         if last < 0 or stream != combined[last, STREAM] or time_ms != combined[last, TIME_MS]:
             last += 1
             combined[last, STREAM], combined[last, TIME_MS] = stream, time_ms
             combined[last, N1] = combined[last, N0] = 0
+            for column in range(N0 + 1, width):
+                combined[last, column] = 0
         combined[last, N1] += rows[row, N1]
         combined[last, N0] += rows[row, N0]
+        for column in range(N0 + 1, width):
+            combined[last, column] += rows[row, column]
     return last + 1

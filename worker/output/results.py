@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.config.watch_settings import WatchSettings
+from worker.engine import revisions
 from worker.engine.estimates import Alert, Estimates, Shift, Threshold
 from worker.engine.stream_names import groupings_of, labels_of
 from worker.engine.tallies import NEVER_MS
@@ -89,6 +90,8 @@ def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool 
         },
         "late": {"n1": late[:, 0], "n0": late[:, 1]},
     }
+    if estimates.revisions is not None:
+        shape["revisions"] = dict(zip(revisions.KINDS, estimates.revisions[chosen].T, strict=False))
     if watch_settings.above is not None or watch_settings.below is not None:
         sides = estimates.firing[chosen].tolist()
         shape["firing"] = _column(["above"] * above + ["below"] * below for above, below in sides)

@@ -12,6 +12,7 @@ from worker.config.input_settings import InputSettings
 from worker.engine.stream_names import each_of
 from worker.engine.tallies import NEVER_MS
 from worker.errors import ThetaError, UsageError
+from worker.shards.relays import Progress, Relay, least_offsets, set_clock
 from worker.shards.watermarks import Clock, PartitionClock, Report
 
 START_AGAIN = "run `theta reset` to count again from the oldest record kept"
@@ -37,6 +38,9 @@ class GroupIdentity(Struct, frozen=True, forbid_unknown_fields=True):
 
     def with_each_of(self, other: "GroupIdentity") -> "GroupIdentity":
         """Unlike the other input settings, --each may change in a group's life."""
+        if self.input_settings.cumulative:
+            # Its fields tell one running total from another.
+            return self
         input_settings = structs.replace(self.input_settings, each=other.input_settings.each)
         return structs.replace(self, input_settings=input_settings)
 
@@ -73,6 +77,14 @@ class Statement(Struct, frozen=True, forbid_unknown_fields=True):
     skipped: dict[str, int] = {}
     # The id of the deleted topic that the operator chose to go on from.
     replaces_topic_id: str | None = None
+    # Set by an id shard. Its span is of the versions topic, and `progress` stands for reports.
+    id_shard: int | None = None
+    progress: Progress | None = None
+
+    def halves(self) -> tuple["Statement", "Statement"]:
+        """For the first and the second part of a block that is split."""
+        first = structs.replace(self, reports=(), progress=None)
+        return first, structs.replace(self, spans=(), rejected={}, skipped={})
 
 
 class Ledger(Struct, forbid_unknown_fields=True):
@@ -87,9 +99,16 @@ class Ledger(Struct, forbid_unknown_fields=True):
     skipped: dict[str, int] = {}
     # Every grouping that --each has had, with the newest event time that was counted without it.
     each: dict[str, int] = {}
+    # By id shard, where statements come from those.
+    relays: dict[int, Relay] = {}
 
     def enter(self, statement: Statement) -> None:
         """Raises ThetaError if the statement does not follow from those before it."""
+        self.rejected = added_up(self.rejected, statement.rejected)
+        self.skipped = added_up(self.skipped, statement.skipped)
+        if statement.id_shard is not None:
+            self._enter_relayed(statement, statement.id_shard)
+            return
         if statement.identity != self.identity:
             self._take_identity(statement)
         if self.each or statement.identity.input_settings.each:
@@ -101,8 +120,6 @@ class Ledger(Struct, forbid_unknown_fields=True):
         added = statement.partition_count - len(self.clock.partitions)
         self.clock.partitions += [PartitionClock() for _ in range(added)]
         self.clock.hear(statement.newest_ms, statement.reports, statement.sent_at_ms)
-        self.rejected = added_up(self.rejected, statement.rejected)
-        self.skipped = added_up(self.skipped, statement.skipped)
 
     def next_offset(self, partition: int) -> int | None:
         """Where counting goes on, or None where it starts with the oldest record kept."""
@@ -131,6 +148,34 @@ class Ledger(Struct, forbid_unknown_fields=True):
                 f"topic {given.topic} was deleted and created again. Add its records to the counts "
                 f"so far with --accept-gap {given.topic_id}, or {START_AGAIN}"
             )
+
+    def _enter_relayed(self, statement: Statement, id_shard: int) -> None:
+        """The id shard has audited the input. What is left to audit is its own work."""
+        given, clock = statement.identity, self.clock
+        if self.identity is not None and given != self.identity:
+            self.require(structs.replace(given, topic_id=self.identity.topic_id))
+        if id_shard == 0 or not self.started:
+            self.identity = given
+        self.relays = self.relays or {number: Relay() for number in range(given.shard_count)}
+        relay = self.relays[id_shard]
+        for span in statement.spans:
+            if span.start != relay.next_offset:
+                raise ThetaError(
+                    f"id shard {id_shard} sent tallies from offset {span.start} of its versions, "
+                    f"but offset {relay.next_offset} is next; {START_AGAIN}"
+                )
+            relay.next_offset = span.end
+        clock.newest_ms = max(clock.newest_ms, statement.newest_ms)
+        self.each = dict.fromkeys(each_of(given.input_settings), NEVER_MS) | self.each
+        if progress := statement.progress:
+            if progress.heard_at_ms != relay.progress.heard_at_ms:
+                clock.heard_at_ms = progress.heard_at_ms
+            for grouping, missed_ms in progress.each.items():
+                self.each[grouping] = max(self.each.get(grouping, NEVER_MS), missed_ms)
+            relay.progress = progress
+            self.started |= progress.started
+            self.next_offsets = least_offsets(self.relays)
+            set_clock(clock, self.relays, self.next_offsets)
 
     def _take_identity(self, statement: Statement) -> None:
         if self.identity is not None and statement.identity.is_same_as(self.identity):

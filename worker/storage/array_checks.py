@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from worker.engine import lateness, totals, windows
+from worker.engine import lateness, revisions, totals, windows
 from worker.engine.detection import shifts, thresholds
 from worker.engine.stream_table import Column
 from worker.storage.structures import ArrayHeader, NewerState
@@ -19,6 +19,7 @@ _VERSIONS = {
     "window": windows.VERSION,
     "judged": windows.VERSION,
     totals.COLUMN: totals.VERSION,
+    revisions.COLUMN: revisions.VERSION,
     shifts.COLUMN: shifts.VERSION,
     thresholds.COLUMN: thresholds.VERSION,
 }

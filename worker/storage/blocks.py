@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import structs
 from numpy.typing import NDArray
 
+from worker.engine import revisions
 from worker.engine.tallies import ALL, STREAM, Rows, Tallies, combine, pick, without_unused_names
 from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts
@@ -60,28 +60,35 @@ def encode(statement: Statement | None, tallies: Tallies) -> Iterator[bytes]:
         if len(rows) <= 1 or (len(block) <= MAX_WRITTEN_BYTES and body_bytes <= _MAX_BODY_BYTES):
             yield block
             return
-    first = statement and structs.replace(statement, reports=())
-    last = statement and structs.replace(statement, spans=(), rejected={}, skipped={})
+    first, last = statement.halves() if statement else (None, None)
     yield from encode(first, Tallies(names, rows[: len(rows) // 2]))
     yield from encode(last, Tallies(names, rows[len(rows) // 2 :]))
 
 
 def _encode(statement: Statement | None, tallies: Tallies) -> tuple[bytes, int]:
-    names, rows = tallies.names.packed(), tallies.rows
+    table, body = pack_table(*tallies)
+    return seal(BlockHeader(statement, *table), body), len(body)
+
+
+def pack_table(names: Texts, rows: Rows) -> tuple[tuple[int, int, int, list[BlockColumn]], bytes]:
+    """The fields that end a BlockHeader, and the body that they describe."""
+    names = names.packed()
     narrowed = [_narrow(values) for values in (names.lengths.astype(np.int64), *rows.T)]
     body = b"".join([names.data.data, *(values for _, values in narrowed)])
-    columns = [column for column, _ in narrowed]
-    header = BlockHeader(statement, names.size, len(names.data), len(rows), columns)
-    return seal(header, body), len(body)
+    return (names.size, len(names.data), len(rows), [column for column, _ in narrowed]), body
 
 
 def _narrow(values: NDArray[np.int64]) -> tuple[BlockColumn, bytes]:
-    base = int(values.min()) if len(values) else 0
+    values = np.ascontiguousarray(values)
+    base, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    if most - base >= 2**62:
+        # Such as hashes. The bits of a negative number are kept, and read back as they were.
+        return BlockColumn(0, 1, 8), values.astype("<i8").tobytes()
     above = values - base
     step = _common_step(above)
     if step > 1:
         above //= step
-    kind = np.min_scalar_type(above.max(initial=0)).newbyteorder("<")
+    kind = np.min_scalar_type((most - base) // step).newbyteorder("<")
     return BlockColumn(base, step, kind.itemsize), above.astype(kind).tobytes()
 
 
@@ -91,6 +98,8 @@ def _common_step(values: NDArray[np.int64]) -> int:
     for value in values:
         while value and step != 1:
             step, value = value, step % value
+        if step == 1:
+            break
     return max(step, 1)
 
 
@@ -101,7 +110,19 @@ def decode_statement(record: bytes) -> Statement | None:
 def decode(record: bytes) -> Block:
     header = open_header(record, BlockHeader)
     with reading_stored():
-        sizes = [header.names] + [header.rows] * 4
+        names, rows = unpack_table(record, header)
+        if rows.shape[1] not in (4, revisions.WIDTH):
+            raise ValueError("its header is malformed")
+        # The kernels trust this.
+        if len(rows) and not 0 <= rows[:, STREAM].min() <= rows[:, STREAM].max() < header.names:
+            raise ValueError("a row has no name")
+    return Block(header.statement, Tallies(names, rows))
+
+
+def unpack_table(record: bytes, header: BlockHeader) -> tuple[Texts, Rows]:
+    with reading_stored():
+        width = len(header.columns) - 1
+        sizes = [header.names] + [header.rows] * width
         widths = [column.width_bytes for column in header.columns]
         if not set(widths) <= {1, 2, 4, 8} or min(*sizes, header.name_bytes) < 0:
             raise ValueError("its header is malformed")
@@ -113,13 +134,10 @@ def decode(record: bytes) -> Block:
         body = np.empty(starts[-1], np.uint8)
         open_body(record, body.data)
         lengths = np.empty(header.names, np.int64)
-        rows: Rows = np.empty((header.rows, 4), np.int64)
+        rows: Rows = np.empty((header.rows, width), np.int64)
         for values, column, start in zip((lengths, *rows.T), header.columns, starts, strict=False):
             narrow = np.frombuffer(body, f"<u{column.width_bytes}", len(values), start)
             values[:] = narrow.astype(np.int64) * column.step + column.base
-        # The kernels trust these.
         if lengths.min(initial=0) < 0 or lengths.sum() != header.name_bytes:
             raise ValueError("its names do not fit their bytes")
-        if len(rows) and not 0 <= rows[:, STREAM].min() <= rows[:, STREAM].max() < header.names:
-            raise ValueError("a row has no name")
-    return Block(header.statement, Tallies(Texts.adjoining(body, lengths), rows))
+    return Texts.adjoining(body, lengths), rows

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 import numpy as np
 
+from worker.engine import revisions
 from worker.engine.stream_table import Column
 from worker.engine.tallies import STREAM
 from worker.kernels.texts import Texts
@@ -68,6 +69,8 @@ def decode_snapshot(
     with reading_stored():
         description, arrays = migrations.read_parts(parts, snapshot.format)
         shard = Shard(description.watch_settings, number, shard_count)
+        if revisions.COLUMN in arrays:
+            shard.streams.expect_revisions()
         _check(description, arrays, like=_arrays_of(shard))
         streams = shard.streams
         streams.table.load(Texts.adjoining(arrays["name_bytes"], arrays["name_lengths"]), arrays)

@@ -11,6 +11,7 @@ from worker.engine.estimates import Alert
 from worker.engine.streams import FeedTime
 from worker.errors import ThetaError
 from worker.shards.ledger import Ledger, Statement
+from worker.shards.relays import Progress
 
 FORMAT = 2
 
@@ -36,8 +37,29 @@ class BlockHeader(Struct, forbid_unknown_fields=True):
     names: int
     name_bytes: int
     rows: int
-    # The names' lengths, then the four columns of the rows.
+    # The names' lengths, then the columns of the rows.
     columns: list[BlockColumn]
+
+
+class IdsHead(Struct, frozen=True, forbid_unknown_fields=True):
+    """All of an id shard but its table."""
+
+    # The table is whole in the records of the ids topic from this offset on.
+    ids_offset: int
+    # The first block of versions whose tallies are not committed.
+    versions_offset: int
+    ledger: Ledger
+    progress: Progress
+    # Ids last written before the first have been forgotten. The second is the latest event time
+    # among them.
+    kept_from_ms: int
+    forgotten_until_ms: int
+
+
+class IdsHeader(BlockHeader, forbid_unknown_fields=True):
+    """Rows of an id shard's table, with no statement. A commit's last record has the head."""
+
+    head: IdsHead | None
 
 
 class Snapshot(Struct, frozen=True, forbid_unknown_fields=True):

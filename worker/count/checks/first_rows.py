@@ -1,7 +1,7 @@
 """What the fields that no option names say of the first rows: that some repeat others.
 
-Every row counts as new, so totals, reissues and corrections would count twice. Naming the telling
-field in --by or --where says that its rows are meant to count.
+Without --id every row counts as new, so totals, reissues and corrections would count twice.
+Naming the telling field in --by or --where says that its rows are meant to count.
 """
 
 import re
@@ -42,10 +42,10 @@ def first_row_doubts(rows: Sequence[Row], input_settings: InputSettings) -> Iter
     }
     unnamed = {name: values for name, values in columns.items() if name not in named.values()}
     if not input_settings.count_fields:
-        yield from _corrections(unnamed)
+        yield from () if input_settings.id else _corrections(unnamed)
         return
     yield from _totals(unnamed)
-    if named.keys() & set(input_settings.time_fields):
+    if named.keys() & set(input_settings.time_fields) and not input_settings.has_versions:
         tested = (condition.field for condition in input_settings.conditions)
         labels = (*input_settings.time_fields, *input_settings.label_fields, *tested)
         yield from _reissues(unnamed, [columns[named[each]] for each in labels if each in named])
@@ -90,7 +90,8 @@ def _reissues(columns: Mapping[str, list[str]], labels: list[list[str]]) -> Iter
                     f"reissues in {name}",
                     Weight.MISTAKE,
                     f"{shortened(key[0])!r} comes again with another {name!r}, and every issue "
-                    "would be added: keep only the latest row for each time",
+                    f"would be added: give --version-by {shlex.quote(name)}, and --id with the "
+                    "time and any other fields that tell one count from another",
                 )
                 return
 
@@ -116,11 +117,13 @@ def _corrections(columns: Mapping[str, list[str]]) -> Iterator[Doubt]:
                         Weight.MISTAKE,
                         f"{name} {shortened(each)!r} has several versions ({status} "
                         f"{shortened(', '.join(states))}), and every version would count: "
-                        f"keep only the latest row for each {name}, and none that is withdrawn",
+                        f"give --id {shlex.quote(name)}, and --withdrawn FIELD=VALUE for any that "
+                        "takes a result back",
                     )
                     return
         yield Doubt(
             f"repeats in {name}",
             Weight.REMARK,
-            f"{name} {shortened(next(iter(repeated)))!r} is repeated, and counts each time",
+            f"{name} {shortened(next(iter(repeated)))!r} is repeated, and counts each time; "
+            f"with --id {shlex.quote(name)} only the last would",
         )
