@@ -9,6 +9,7 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import zstandard
 
 HEADER = "day,site,outcome\n"
 BODY = (
@@ -19,6 +20,7 @@ ROWS = [line.split(",") for line in BODY.splitlines()]
 JSON_LINES = "".join(
     json.dumps({"day": day, "site": site, "outcome": int(x)}) + "\n" for day, site, x in ROWS
 )
+OBJECTS = [json.loads(line) for line in JSON_LINES.splitlines()]
 COUNTS = {"all": (2, 3), "site=007": (1, 2), "site=NA": (0, 1), "site=Zürich": (1, 0)}
 OPTIONS = ("--by", "site", "--time", "day")
 
@@ -53,6 +55,29 @@ SAVINGS = {
     "newest first": HEADER + "".join(reversed(BODY.splitlines(keepends=True))),
     "gzip": gzip.compress(CSV.encode()),
     "gzip in two members": gzip.compress(HEADER.encode()) + gzip.compress(BODY.encode()),
+    "zstd": zstandard.compress(CSV.encode()),
+    "zstd in two frames": zstandard.compress(HEADER.encode()) + zstandard.compress(BODY.encode()),
+    "spaces": CSV.replace(",", " "),
+    "aligned columns": "Run 12\n\n" + "".join(
+        f"  {a:<12}{b:>8}{c:>9} \r\n" for a, b, c in [HEADER.strip().split(","), *ROWS]
+    ),
+    "header in a comment": "# " + CSV.replace(",", " "),
+    "r's write.table": '"day" "site" "outcome"\n' + "".join(
+        f'"{n}" {day} "{site}" {x}\n' for n, (day, site, x) in enumerate(ROWS, 1)
+    ),
+    "r's write.table with tabs": '"day"\t"site"\t"outcome"\n' + "".join(
+        f'"r{n}"\t{day}\t"{site}"\t{x}\n' for n, (day, site, x) in enumerate(ROWS, 1)
+    ),
+    "r's times and decimal commas": '"day" "dose" "site" "outcome"\n' + "".join(
+        f'{day} 00:00:00 1,5 "{site}" {x}\n' for day, site, x in ROWS
+    ),
+    "a printed data frame": "  day site outcome\n" + "".join(
+        f"{n} {day} {site} {x}\n" for n, (day, site, x) in enumerate(ROWS, 1)
+    ),
+    "json array": "[" + ",".join(JSON_LINES.splitlines()) + "]",
+    "indented json array": "\ufeff" + json.dumps(OBJECTS, indent=2).replace("\n", "\r\n"),
+    "indented json objects": "\n".join(json.dumps(each, indent=2) for each in OBJECTS),
+    "a json array a line": f"{json.dumps(OBJECTS[:2])}\n{json.dumps(OBJECTS[2:])}\n",
     "json lines": JSON_LINES,
     "json lines from windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
     "json lines in gzip": gzip.compress(JSON_LINES.encode()),
@@ -83,7 +108,7 @@ def test_every_saving_gives_the_same_result(analyze, saving):
     assert (ran.summary["rows"], ran.summary["rejected"]) == (5, 0)
 
 
-@pytest.mark.parametrize("saving", ["plain", "gzip", "json lines", "parquet"])
+@pytest.mark.parametrize("saving", ["plain", "gzip", "zstd", "json array", "parquet"])
 def test_standard_input_is_read_as_a_file_is(analyze, saving):
     assert analyze("-", *OPTIONS, stdin=SAVINGS[saving]).counts == COUNTS
 
@@ -134,6 +159,8 @@ def test_a_first_row_that_could_be_either_is_not_counted_by_a_guess(analyze):
         "Result\npositive\nnegative\nnegative\n",
         "Results, March\n\noutcome\n1\n0\n0\n",
         '"true"\n"false"\n"false"\n',
+        "Test outcome\ndetected\nnot detected\nnot detected\n",
+        "[1, 0, 0]",
     ],
 )
 def test_a_plain_list_needs_no_options(analyze, content):
@@ -204,3 +231,34 @@ def test_whole_floats_in_parquet_are_read_as_the_integers_they_were(analyze):
     estimates = analyze(parquet(columns), "--time", "at", "--by", "site").estimates
     assert list(estimates) == ["all", "site=7", "site=0.1"]
     assert estimates["all"]["time"] == "2023-11-14T22:13:20Z"
+
+
+def test_parquet_decimals_are_not_taken_for_thousands(analyze):
+    content = parquet({"sick": [Decimal("12.000")], "seen": [Decimal("100.000")]})
+    assert analyze(content, "--positives", "sick", "--total", "seen").counts == {"all": (12, 88)}
+
+
+def test_spaces_in_quotes_and_escaped_quotes_stay_in_their_cell(analyze):
+    content = '"part" "outcome"\n"5\\" nail, zinc" 1\n"big  nail" 0\n'
+    labels = [each["labels"] for each in analyze(content, "--by", "part").estimates.values()]
+    assert labels == [{}, {"part": '5" nail, zinc'}, {"part": "big  nail"}]
+
+
+def test_a_date_and_a_time_with_names_of_their_own_are_two_cells(analyze):
+    content = "date time outcome\n2024-03-01 09:00 1\n2024-03-01 10:00 0\n"
+    assert analyze(content, "--by", "time").counts["time=09:00"] == (1, 0)
+
+
+def test_a_table_with_spaces_needs_no_header(analyze):
+    assert analyze("a 1 0.5\nb 0 0.7\nc 0 0.1\n", "--outcome", 2).counts == {"all": (1, 2)}
+
+
+def test_zstd_that_is_cut_short_is_refused(analyze):
+    content = zstandard.compress("".join(f"{i},1\n" for i in range(99_999)).encode())
+    assert "cut short" in analyze(content[:-20], "--outcome", 2).refusal
+
+
+def test_a_bad_item_of_an_array_is_named_by_its_number(analyze, small_parts):
+    items = [{"note": '],\\"{' * 9, "outcome": 1}] * 300 + [{"outcome": "?"}]
+    ran = analyze(json.dumps(items, indent=1))
+    assert (ran.counts, "(item 301)" in ran.stderr) == ({"all": (300, 0)}, True)

@@ -150,14 +150,6 @@ def test_a_star_takes_no_whole_row_but_takes_a_field_with_commas(analyze):
     assert ran.counts == {"all": (1, 1)}
 
 
-@pytest.mark.parametrize("options", [("--outcome", "body.state"), ("--outcome", "body"), ()])
-def test_json_inside_a_string_is_refused_with_no_option_to_try(analyze, options):
-    inner = json.dumps({"state": "dropped", "n": 1})
-    content = lines(*[{"body": inner} if options else inner] * 3)
-    refusal = analyze(content, *options, "--one", "dropped", *STAR).refusal
-    assert ("JSON inside a string" in refusal, "--" in refusal) == (True, False)
-
-
 def change(op, before, after):
     return {"op": op, "before": before and {"ok": before}, "after": after and {"ok": after}}
 

@@ -16,6 +16,7 @@ from worker.count.reasons import Reason, Verdicts
 from worker.errors import UsageError
 from worker.files.read.batch import FLAW_ADVICE, Batch, Flaw, RowFile
 from worker.files.read.opening import writing
+from worker.files.read.several import SeveralFiles
 from worker.kernels.arrays import Ints
 
 LINES_SHOWN = 5
@@ -31,7 +32,8 @@ class _Examples:
     """Of the rows that were skipped or rejected for one reason."""
 
     advice: str
-    lines: list[int] = field(default_factory=list)
+    # Each with its file's name, where there are several.
+    lines: list[tuple[int, str]] = field(default_factory=list)
 
 
 class RowAccount:
@@ -41,7 +43,8 @@ class RowAccount:
         self._examples: dict[str, _Examples] = {}
         self._writer = rejects and csv.writer(rejects, quoting=csv.QUOTE_NONNUMERIC)
         if self._writer:
-            self._writer.writerow([file.unit, "reason", "text"])
+            file_column = ["file"] if isinstance(file, SeveralFiles) else []
+            self._writer.writerow([*file_column, file.unit, "reason", "text"])
 
     def add_flaws(self, batch: Batch) -> None:
         self.add(batch, np.zeros(np.count_nonzero(batch.flaws == 0), np.uint8), lambda *_: "")
@@ -67,15 +70,19 @@ class RowAccount:
                 rejected.append((reason.label, rows))
         for label, rows in rejected:
             lines = self._examples[label].lines
-            lines[:] = sorted(lines + batch.lines[rows[:LINES_SHOWN]].tolist())[:LINES_SHOWN]
+            more = [(line, batch.file_name) for line in batch.lines[rows[:LINES_SHOWN]].tolist()]
+            lines[:] = (lines + more if batch.file_name else sorted(lines + more))[:LINES_SHOWN]
         if self._writer:
             in_order = sorted((row, label) for label, rows in rejected for row in rows.tolist())
+            file_cell = [_inert(batch.file_name)] if batch.file_name else []
             self._writer.writerows(
-                (int(batch.lines[row]), label, _inert(batch.text_of(row)))
+                (*file_cell, int(batch.lines[row]), label, _inert(batch.text_of(row)))
                 for row, label in in_order
             )
 
     def refuse_if_all_rejected(self) -> None:
+        if not self.totals.records:
+            raise UsageError("; ".join([f"{self._file.name} has no rows", *self._file.notes]))
         if self.totals.rejected and not self.totals.counted:
             [(label, _)] = self.totals.rejected.most_common(1)
             refusal = (
@@ -106,8 +113,6 @@ class RowAccount:
     def summary(self) -> list[str]:
         """Lines for the user; none where all went as asked."""
         rows, skipped, rejected = self.totals.records, self.totals.skipped, self.totals.rejected
-        if not rows:
-            return [f"{self._file.name} has no rows"]
         if skipped.total() == rows:
             [(label, _)] = skipped.most_common(1)
             return [f"every row was skipped: {self._examples[label].advice}"]
@@ -121,7 +126,8 @@ class RowAccount:
     def _where(self, label: str) -> str:
         count, lines = self.totals.rejected[label], self._examples[label].lines
         more = ", …" if count > len(lines) else ""
-        return f"{self._file.unit}{'s' * (count > 1)} {', '.join(map(str, lines))}{more}"
+        places = ", ".join(f"{line} of {name}" if name else str(line) for line, name in lines)
+        return f"{self._file.unit}{'s' * (count > 1)} {places}{more}"
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worker.files.read.splitter import END, LINE, START, WIDTH, Dialect, split, undouble
+from worker.files.read.splitting.splitter import END, LINE, START, WIDTH, Dialect, split, undouble
 
 CELL = st.text('ab,"\n é', max_size=6).map(lambda text: text.strip(" "))
 TABLE = st.lists(st.lists(CELL, min_size=3, max_size=3).filter(any), max_size=8)

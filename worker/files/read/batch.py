@@ -44,6 +44,8 @@ class Batch(NamedTuple):
     # A row as it stands in the file.
     text_of: Callable[[int], str]
     share_read: float | None
+    # Only where several files are read as one.
+    file_name: str = ""
 
     def sound_cells(self) -> list[Texts]:
         if not self.flaws.any():
@@ -65,14 +67,17 @@ class RowFile(Protocol):
     unit: str
     # Choices made in reading, which the user should be told of.
     notes: list[str]
-    # Of a text table's cells; otherwise None.
-    separator: str | None
+    # Of a text table's cells. Empty where values have types.
+    separator: str
 
     def first_rows(self, columns: Sequence[int]) -> dict[int, list[str]]:
         """Some of a table's first rows, by their `Batch.lines`.
 
         Measurements may be left empty, but for those in `columns`.
         """
+
+    def preview(self, columns: Sequence[int]) -> Iterator[Batch]:
+        """A look ahead, as far as the caller likes: `batches` still gives every row."""
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         """May be called once."""

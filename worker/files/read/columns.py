@@ -25,9 +25,6 @@ def find_column(file: RowFile, option: str, wanted: str, ending: str = "") -> in
         return found[0]
     if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(fields):
         return int(wanted) - 1
-    # A file with nothing in it has no rows, whatever is asked of them.
-    if not fields:
-        return 0
     if not any(fields):
         raise UsageError(
             f"{file.name} has no header, so no field {wanted!r}: give {option} a column's number, "
@@ -50,8 +47,14 @@ def columns_of(file: RowFile, input_settings: InputSettings) -> dict[str, int]:
             columns[literal] = instead[condition.field] = find_column(file, "--where", literal)
         else:
             endings[condition.field] = condition.ending
+    time = input_settings.time
+    if time is not None and len(input_settings.time_fields) > 1 and find_field(time, file.fields):
+        columns[time] = find_column(file, "--time", time)
+        instead |= dict.fromkeys(input_settings.time_fields, columns[time])
     for field, option in options_by_field(input_settings).items():
-        if field == DEFAULT_OUTCOME and is_plain_list(file, input_settings):
+        if option == "--time" and time in columns and field in instead:
+            columns[field] = instead[field]
+        elif field == DEFAULT_OUTCOME and is_plain_list(file, input_settings):
             columns[field] = 0
         elif option != "--where":
             columns[field] = find_column(file, option, field)

@@ -1,40 +1,152 @@
 """Opening a file of any kind. The kind is told from the content, never from the name."""
 
-import importlib.util
 import os
+import shlex
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO
 
 from worker.config.input_settings import InputSettings
 from worker.count.field_names import fields_of
 from worker.count.reasons import Reason
 from worker.count.values import ANY_OTHER, Outcomes
 from worker.errors import ThetaError, UsageError
+from worker.files.read.archive import FREE_BYTES, Archive, split_at_archive
 from worker.files.read.batch import RowFile
-from worker.files.read.dialect import Hints
-from worker.files.read.source import open_source
+from worker.files.read.choosing import Opener, open_the_one_meant
+from worker.files.read.several import SeveralFiles
+from worker.files.read.source import Source, open_source
+from worker.files.read.splitting.dialect import Hints
 from worker.files.read.text import TextFile
+
+Paths = Path | Sequence[Path]
 
 
 @contextmanager
 def open_rows(
-    path: Path, input_settings: InputSettings, encoding: str, header: bool | None
+    paths: Paths,
+    input_settings: InputSettings,
+    encoding: str,
+    header: bool | None,
+    sheet: str | None = None,
 ) -> Iterator[RowFile]:
-    with open_source(path) as source:
-        if source.is_parquet:
-            if importlib.util.find_spec("pyarrow") is None:
-                raise UsageError("reading Parquet needs the package pyarrow, which is missing here")
-            # Arrow's own allocator reserves a gigabyte of address space, and is chosen on import.
-            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-            from worker.files.read.parquet import ParquetFile
+    """Several files are read as one, in the order given."""
+    openers = openers_of(paths, input_settings, encoding, header, sheet)
+    with closing(SeveralFiles(openers, input_settings)) if openers[1:] else openers[0]() as file:
+        yield file
 
-            with tempfile.TemporaryFile() as spare:
-                yield ParquetFile(source, spare)
-        else:
-            yield TextFile(source, _hints(input_settings, encoding, header))
+
+def openers_of(
+    paths: Paths,
+    input_settings: InputSettings,
+    encoding: str,
+    header: bool | None,
+    sheet: str | None,
+) -> list[Opener]:
+    """One for each file, and for each member of an archive that a path names."""
+    reader = _Reader(input_settings, _hints(input_settings, encoding, header), sheet)
+    openers: dict[tuple[str, str], Opener] = {}
+    for path in _listed(paths):
+        outer, pattern = split_at_archive(path) or (path, None)
+        members = [""]
+        if pattern is not None:
+            with open_source(outer) as source:
+                members = Archive(source.name, source.stored).members(pattern)
+        for member in members:
+            place = os.path.realpath(outer), member
+            if place in openers:
+                raise UsageError(f"{outer / member} is given twice, and would count twice")
+            openers[place] = partial(reader.open_path, outer, member)
+    if not openers:
+        raise UsageError("name a file to read")
+    return list(openers.values())
+
+
+def _listed(paths: Paths) -> Sequence[Path]:
+    return [paths] if isinstance(paths, Path) else paths
+
+
+class _Reader:
+    def __init__(self, input_settings: InputSettings, hints: Hints, sheet: str | None) -> None:
+        self._input_settings, self._hints, self._sheet = input_settings, hints, sheet
+
+    @contextmanager
+    def open_path(self, path: Path, member: str) -> Iterator[RowFile]:
+        with open_source(path) as source, ExitStack() as stack:
+            if member:
+                archive = Archive(source.name, source.stored)
+                yield stack.enter_context(self._open_member(archive, member))
+            else:
+                yield self._open(source, stack, is_member=False)
+
+    @contextmanager
+    def _open_member(self, archive: Archive, member: str) -> Iterator[RowFile]:
+        with archive.open_member(member) as source, ExitStack() as stack:
+            yield self._open(source, stack, is_member=True)
+
+    def _open(self, source: Source, stack: ExitStack, is_member: bool) -> RowFile:
+        if source.kind in ("zip", "xls"):
+            file = stack.enter_context(source.on_disk(FREE_BYTES))
+            archive = Archive(source.name, file) if source.kind == "zip" else None
+            if archive is None or archive.is_workbook:
+                size_bytes = archive.expanded_bytes if archive else file.seek(0, os.SEEK_END)
+                return self._open_workbook(source.name, file, size_bytes, stack)
+            if is_member:
+                raise UsageError(f"{source.name} is an archive in an archive: unpack it first")
+            members = {
+                name: partial(self._open_member, archive, name) for name in archive.members()
+            }
+            return self._choose(source.name, "file", members, stack, partial(_path_to, source.name))
+        if self._sheet is not None:
+            raise UsageError(f"--sheet is for a workbook, and {source.name} is not one")
+        if source.kind == "text":
+            return stack.enter_context(closing(TextFile(source, self._hints)))
+        # Arrow's own allocator reserves a gigabyte of address space, and is chosen on import.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        from worker.files.read.parquet import ParquetFile
+
+        return ParquetFile(source, stack.enter_context(tempfile.TemporaryFile()))
+
+    def _open_workbook(
+        self, name: str, file: IO[bytes], size_bytes: int, stack: ExitStack
+    ) -> RowFile:
+        from worker.files.read.workbook import Workbook
+
+        workbook = Workbook(name, file, size_bytes)
+        count_fields = list(chain(*self._input_settings.count_fields.values()))
+        hints = replace(self._hints, encoding="utf-8", is_sheet=True)
+
+        @contextmanager
+        def open_sheet(sheet: str) -> Iterator[RowFile]:
+            with (
+                workbook.open_sheet(sheet, count_fields) as source,
+                closing(TextFile(source, hints)) as text,
+            ):
+                yield text
+
+        names = workbook.visible_sheets if self._sheet is None else [workbook.find(self._sheet)]
+        sheets = {sheet: partial(open_sheet, sheet) for sheet in names}
+        return self._choose(name, "sheet", sheets, stack, lambda s: f"--sheet {shlex.quote(s)}")
+
+    def _choose(
+        self,
+        name: str,
+        noun: str,
+        parts: Mapping[str, Opener],
+        stack: ExitStack,
+        option_for: Callable[[str], str],
+    ) -> RowFile:
+        opening = open_the_one_meant(name, noun, parts, self._input_settings, option_for)
+        return stack.enter_context(opening)
+
+
+def _path_to(archive: str, member: str) -> str:
+    return f"{shlex.quote(f'{archive}/{member}')} as FILE (a * in it takes several)"
 
 
 def _hints(input_settings: InputSettings, encoding: str, header: bool | None) -> Hints:
@@ -49,19 +161,23 @@ def _hints(input_settings: InputSettings, encoding: str, header: bool | None) ->
     return Hints(encoding, header, fields_of(input_settings), is_outcome, ANY_OTHER in named)
 
 
-def check_outputs(path: Path, outputs: dict[str, Path | None]) -> None:
+def check_outputs(paths: Paths, outputs: dict[str, Path | None]) -> None:
     """Refuses, before any work, outputs that would fail or overwrite a file in use."""
-    used = {"the file that is read": Path("/dev/stdin") if str(path) == "-" else path}
+    inputs = [(split_at_archive(path) or (path,))[0] for path in _listed(paths)]
+    used = [
+        ("the file that is read", Path("/dev/stdin") if str(path) == "-" else path)
+        for path in inputs
+    ]
     for option, output in outputs.items():
         if output is None:
             continue
         if output.is_dir() or not output.parent.is_dir() or str(output) == "-":
             raise UsageError(f"{option} needs a file in a folder that exists, not {output}")
-        for role, other in used.items():
+        for role, other in used:
             linked = output.is_file() and other.is_file() and output.samefile(other)
             if linked or output.resolve() == other.resolve():
                 raise UsageError(f"{option} {output} would overwrite {role}")
-        used[f"the {option} file"] = output
+        used.append((f"the {option} file", output))
 
 
 @contextmanager

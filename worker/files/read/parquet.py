@@ -29,7 +29,7 @@ class ParquetFile:
     unit = "row"
     is_json = False
     header_line = 0
-    separator: str | None = None
+    separator = ""
 
     def __init__(self, source: Source, spare: IO[bytes]) -> None:
         """`spare` is an empty file: Parquet is read from its end, which a stream cannot do."""
@@ -67,6 +67,8 @@ class ParquetFile:
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         return (batch for batch, _ in self._read(columns))
+
+    preview = batches
 
     def objects(self, columns: Sequence[int]) -> Iterator[tuple[Batch, list[bytes]]]:
         """Batches, with each whole row as a JSON object."""
@@ -133,6 +135,9 @@ def _spelled(column: Any) -> Any:
         is_whole = pc.and_(pc.equal(wide, pc.floor(wide)), pc.less(pc.abs(wide), 2.0**63))
         whole = pc.if_else(is_whole, wide, None).cast(pa.int64()).cast(pa.string())
         return pc.coalesce(whole, pc.if_else(pc.is_nan(wide), None, column.cast(pa.string())))
+    if pa.types.is_decimal(column.type) and column.type.scale == 3:
+        # 12.000 would look like twelve thousand.
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.000$", "")
     if pa.types.is_timestamp(column.type):
         # Without its zone the column shows UTC, and formatting it is several times faster.
         text = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())

@@ -1,52 +1,80 @@
-"""A path or standard input, as bytes and as text."""
+"""A path, standard input or an archive's member, as bytes and as text."""
 
 import codecs
-import gzip
 import io
-import re
 import sys
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, BinaryIO, Literal, cast
+from zipfile import BadZipFile
 
-import numpy as np
+from zstandard import ZstdError
 
 from worker.errors import UsageError
+from worker.files.read.compression import decompressed
 
 PIECE_SIZE = 1 << 20
-_GZIP = b"\x1f\x8b"
-_PARQUET = b"PAR1"
+# Some of a file's text, and whether it is the last.
+Pieces = Iterator[tuple[bytes, bool]]
+Kind = Literal["text", "parquet", "zip", "xls"]
+_KINDS: dict[bytes, Kind] = {
+    # A header may begin with PAR1 too, but no control character follows it there.
+    b"PAR1\x15": "parquet",
+    b"PK\x03\x04": "zip",
+    b"PK\x05\x06": "zip",
+    b"\xd0\xcf\x11\xe0": "xls",
+}
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive: save it as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet: save it as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd: pipe it in with `zstd -dc`, and give - as FILE",
     b"\xfd7zXZ": "compressed with xz: pipe it in with `xz -dc`, and give - as FILE",
     b"Obj\x01": "an Avro container: convert it to JSON Lines or Parquet",
 }
+_READ_ERRORS = (OSError, EOFError, zlib.error, ZstdError, BadZipFile)
+
+
+class EmptyFile(UsageError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is empty")
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    # Decompressed, where `stored` is gzip.
+    # `stored` itself only where that is a plain file or pipe.
     stream: BinaryIO
     stored: BinaryIO
     # 0 for a pipe.
     stored_bytes: int
-    is_parquet: bool
+    kind: Kind
 
     def share_read(self) -> float | None:
         return self.stored.tell() / self.stored_bytes if self.stored_bytes else None
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        try:
+        with _reading(self.name):
             yield
-        except (OSError, EOFError, zlib.error) as error:
-            raise _unreadable(self.name, error) from None
+
+    @contextmanager
+    def on_disk(self, max_bytes: int) -> Iterator[IO[bytes]]:
+        """For forms that are read from their end. What must be unpacked for it has a limit."""
+        if self.stream is self.stored and self.stored_bytes:
+            yield self.stored
+            return
+        with tempfile.TemporaryFile() as copy:
+            with self.reading():
+                while piece := self.stream.read(PIECE_SIZE):
+                    copy.write(piece)
+                    if copy.tell() > max_bytes and self.stream is not self.stored:
+                        raise UsageError(
+                            f"{self.name} expands past the limit of {max_bytes >> 20} MB: "
+                            "unpack it first"
+                        )
+                copy.flush()
+            yield copy
 
     def not_text(self, encoding: str, where: str = "") -> UsageError:
         return UsageError(
@@ -54,33 +82,8 @@ class Source:
             "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)"
         )
 
-    def pieces(self, encoding: str, max_line_bytes: int) -> Iterator[tuple[bytes, bool]]:
-        """Whole lines as UTF-8, each ending in \\n or \\r\\n, and whether they are the last.
-
-        A line far past the limit is cut, to a length that is still past it. What was not in the
-        encoding comes as invalid UTF-8, so that the caller can name its line.
-        """
-        begun, cutting = b"", False
-        for piece, last in self._as_utf8(encoding):
-            if begun.endswith(b"\r") and not piece.startswith(b"\n"):
-                piece = b"\n" + piece
-            if cutting:
-                line_end = re.search(b"[\r\n]", piece)
-                piece, cutting = piece[line_end.start() :] if line_end else b"", not line_end
-            end = piece.rfind(b"\n") + 1
-            end = max(end, piece.rfind(b"\r", end, -1) + 1)
-            if last:
-                yield _tidied(begun + piece + b"\n"), True
-            elif end:
-                yield _tidied(begun + memoryview(piece)[:end]), False
-                begun = piece[end:]
-            elif len(begun) <= max_line_bytes or piece.endswith(b"\r"):
-                begun += piece
-            elif not cutting:
-                begun = begun.decode(errors="ignore").encode().ljust(max_line_bytes + 1, b"?")
-                cutting = True
-
-    def _as_utf8(self, encoding: str) -> Iterator[tuple[bytes, bool]]:
+    def as_utf8(self, encoding: str) -> Pieces:
+        """What was not in the encoding comes as invalid UTF-8, so that its line can be named."""
         try:
             is_utf8 = codecs.lookup(encoding).name == "utf-8"
             text = io.TextIOWrapper(self.stream, encoding, errors="surrogateescape", newline="")
@@ -98,37 +101,38 @@ class Source:
         text.detach()
 
 
-def _tidied(lines: bytes) -> bytes:
-    if b"\r" in lines:
-        text = np.frombuffer(lines, np.uint8)
-        if lines.endswith(b"\r") or ((text[:-1] == ord("\r")) & (text[1:] != ord("\n"))).any():
-            lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    # Files joined with `cat` have a byte-order mark at each seam.
-    return lines.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in lines else lines
-
-
 @contextmanager
 def open_source(path: Path) -> Iterator[Source]:
     piped = str(path) == "-"
     name = "standard input" if piped else str(path)
-    try:
+    with _reading(name):
         stored = (
             io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer)) if piped else path.open("rb")
         )
         size = path.stat().st_size if not piped and path.is_file() else 0
-        stream = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(_GZIP) else stored
-        head = stream.peek(8)
-    except (OSError, EOFError, zlib.error) as error:
-        raise _unreadable(name, error) from None
     with stored:
-        for signature, advice in _OTHER_FORMATS.items():
-            if head.startswith(signature):
-                raise UsageError(f"{name} is {advice}")
-        # A header may begin with PAR1 too, but no control character follows it there.
-        is_parquet = head.startswith(_PARQUET + b"\x15")
-        yield Source(name, cast(BinaryIO, stream), stored, size, is_parquet)
+        yield source_of(name, stored, size)
 
 
-def _unreadable(name: str, error: Exception) -> UsageError:
-    cause = getattr(error, "strerror", None) or f"its gzip data is damaged or cut short ({error})"
-    return UsageError(f"cannot read {name}: {cause}")
+def source_of(name: str, stored: IO[bytes], stored_bytes: int) -> Source:
+    with _reading(name):
+        is_plain = isinstance(stored, io.BufferedReader)
+        buffered = stored if is_plain else io.BufferedReader(cast(io.RawIOBase, stored))
+        stream = decompressed(cast(io.BufferedReader, buffered))
+        head = stream.peek(8)
+    for signature, advice in _OTHER_FORMATS.items():
+        if head.startswith(signature):
+            raise UsageError(f"{name} is {advice}")
+    kind = next((kind for signature, kind in _KINDS.items() if head.startswith(signature)), "text")
+    return Source(name, stream, cast(BinaryIO, stored), stored_bytes, cast(Kind, kind))
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _READ_ERRORS as error:
+        damage = f"its compressed data is damaged or cut short ({error})"
+        raise UsageError(
+            f"cannot read {name}: {getattr(error, 'strerror', None) or damage}"
+        ) from None

@@ -1,8 +1,9 @@
-"""Text files: CSV and its kin, plain lists and JSON Lines."""
+"""Text files: CSV and its kin, tables separated by spaces, plain lists and JSON."""
 
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,19 @@ import numpy as np
 from worker.count.reasons import MAX_INPUT_BYTES
 from worker.errors import UsageError
 from worker.files.read.batch import MAX_COLUMNS, Batch, Flaw
-from worker.files.read.dialect import SEPARATORS, Hints, Layout, Row, find_layout
-from worker.files.read.source import Source
-from worker.files.read.splitter import (
+from worker.files.read.source import PIECE_SIZE, EmptyFile, Pieces, Source
+from worker.files.read.splitting.dialect import (
+    SEPARATORS,
+    Hints,
+    Layout,
+    Row,
+    find_layout,
+    find_separator,
+)
+from worker.files.read.splitting.json_items import is_json_document, item_lines
+from worker.files.read.splitting.lines import Replay, whole_lines
+from worker.files.read.splitting.spaces import Spacing, as_spaced, find_spacing
+from worker.files.read.splitting.splitter import (
     BREAKS,
     END,
     LINE,
@@ -24,7 +35,7 @@ from worker.files.read.splitter import (
     split,
     undouble,
 )
-from worker.files.read.totals_row import flag_totals_row
+from worker.files.read.splitting.totals_row import flag_totals_row
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
 
@@ -33,7 +44,6 @@ BATCH_CELLS = 1 << 20
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 50_000
 _QUOTE = ord('"')
-_JSON_DOCUMENT = re.compile(r"\s*(?:[\[{] *\n|\[\s*\{|\[[^\n]*\]\s*\Z)")
 _JSON_IN_STRINGS = re.compile(r'\s*"\{\s*\\"')
 _JSON_LINE = re.compile(r'^\s?[ \t]*\{[ \t]*["}]', re.MULTILINE)
 
@@ -50,46 +60,68 @@ class _Split(NamedTuple):
 
 
 class TextFile:
-    unit = "line"
-
     def __init__(self, source: Source, hints: Hints) -> None:
         self.name, self._source, self._encoding = source.name, source, hints.encoding
         self.notes: list[str] = []
-        pieces = source.pieces(hints.encoding, MAX_INPUT_BYTES)
-        # One long line must not be all that the layout is judged by.
-        opening = [next(pieces)]
-        if not opening[0][1] and opening[0][0].count(b"\n") < SAMPLE_ROWS:
-            opening.append(next(pieces))
-        self._pieces = itertools.chain(opening, pieces)
-        head = b"".join(piece for piece, _ in opening)
+        head, pieces = _with_head(source.as_utf8(hints.encoding))
         if 4 * head[:4096].count(0) > len(head[:4096]):
             raise source.not_text(hints.encoding)
-        self.is_json = _is_json_lines(head.decode(errors="replace").replace("\r", ""), self.name)
-        if self.is_json:
-            self._layout, self._sampled = Layout("", [""], False, 1), list[Row]()
+        is_document = not hints.is_sheet and is_json_document(head)
+        self.unit = "row" if hints.is_sheet else "item" if is_document else "line"
+        pieces = item_lines(pieces, self.name) if is_document else pieces
+        head, pieces = _with_head(whole_lines(pieces, MAX_INPUT_BYTES))
+        self.is_json = is_document or (not hints.is_sheet and _is_json_lines(head))
+        self._spacing: Spacing | None = None
+        self._separator, self._layout, self._sampled = "", Layout([""], False, 1), list[Row]()
+        if not self.is_json:
+            self._find_table(head, hints)
+        if spacing := self._spacing:
+            pieces = ((spacing.with_tabs(piece), last) for piece, last in pieces)
+        self._pieces = Replay(pieces)
+        self.fields = self._layout.fields
+        self.separator = "" if hints.is_sheet else self._separator
+        self.header_line = self._layout.first_line * self._layout.has_header
+
+    def close(self) -> None:
+        self._pieces.close()
+
+    def _find_table(self, head: bytes, hints: Hints) -> None:
+        if hints.is_sheet:
+            self._separator, rows = ",", self._sample(head, ",")
         else:
             samples = {each: self._sample(head, each) for each in SEPARATORS}
-            self._layout = find_layout(samples, hints)
-            self._sampled = samples[self._layout.separator]
-            self._note_layout(self._sampled)
-        self.fields, self.separator = self._layout.fields, self._layout.separator or None
-        self.header_line = self._layout.first_line * self._layout.has_header
+            self._separator = find_separator(samples, hints)
+            rows = samples[self._separator]
+            self._spacing = find_spacing(head, rows, self._spaced_sample, hints)
+        if self._spacing:
+            self._separator, rows = "\t", self._spaced_sample(self._spacing.with_tabs(head))
+        if not rows and len(head) < PIECE_SIZE:
+            raise EmptyFile(self.name)
+        self._layout, self._sampled = find_layout(rows, hints), rows
+        if rows and rows[0].line < (line := self._layout.first_line):
+            self.notes.append(
+                f"the table starts at {self.unit} {line}; what is above it is not read"
+            )
 
     def first_rows(self, columns: Sequence[int]) -> dict[int, list[str]]:
         return {row.line: row.cells for row in self._sampled if len(row.cells) == len(self.fields)}
 
+    def preview(self, columns: Sequence[int]) -> Iterator[Batch]:
+        return self._batches(columns, is_preview=True)
+
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
-        batches = self._batches(columns)
-        if self.separator and len(self.fields) > 1:
-            return flag_totals_row(batches, self.separator)
+        batches = self._batches(columns, is_preview=False)
+        if self._separator and len(self.fields) > 1:
+            return flag_totals_row(batches, " " if self._spacing else self._separator)
         return batches
 
-    def _batches(self, columns: Sequence[int]) -> Iterator[Batch]:
-        separator, fields, has_header, first_line = self._layout
-        marks = (NONE, NONE) if self.is_json else (ord(separator), _QUOTE)
+    def _batches(self, columns: Sequence[int], is_preview: bool) -> Iterator[Batch]:
+        fields, has_header, first_line = self._layout
+        marks = (NONE, NONE) if self.is_json else (ord(self._separator), _QUOTE)
         dialect = Dialect(*marks, len(fields) * (not self.is_json), MAX_INPUT_BYTES)
-        header, swallowing = b"", False
-        for part in self._split(self._pieces, dialect, columns, first_line):
+        header, has_noted_quotes = b"", is_preview
+        pieces = self._pieces.from_the_start(is_preview)
+        for part in self._split(pieces, dialect, columns, first_line):
             if has_header and not header:
                 header = part.bytes_of(0)
                 cells = [column.take(slice(1, None)) for column in part.cells]
@@ -102,18 +134,17 @@ class TextFile:
             flaws[sizes > MAX_INPUT_BYTES] = Flaw.TOO_LARGE
             if header:
                 flaws[_rows_equal_to(header, part, sizes)] = Flaw.REPEATED_HEADER
-            swallowing = swallowing or self._note_swallowed_rows(part, dialect)
-            yield Batch(
-                part.rows[LINE],
-                flaws,
-                part.cells,
-                lambda row, part=part: part.bytes_of(row).decode(),  # type: ignore[misc]
-                self._source.share_read(),
-            )
+            has_noted_quotes = has_noted_quotes or self._note_swallowed_rows(part, dialect)
+            text_of = partial(self._text_of, part)
+            yield Batch(part.rows[LINE], flaws, part.cells, text_of, self._source.share_read())
+
+    def _text_of(self, part: _Split, row: int) -> str:
+        text = part.bytes_of(row).decode()
+        return text.replace("\t", " ") if self._spacing else text
 
     def _split(
         self,
-        pieces: Iterator[tuple[bytes, bool]],
+        pieces: Pieces,
         dialect: Dialect,
         columns: Sequence[int],
         first_line: int = 1,
@@ -151,7 +182,7 @@ class TextFile:
                 text.decode()
         except UnicodeDecodeError as error:
             line += text.count(b"\n", 0, error.start)
-            raise self._source.not_text(self._encoding, f" at line {line}") from None
+            raise self._source.not_text(self._encoding, f" at {self.unit} {line}") from None
 
     def _sample(self, head: bytes, separator: str) -> list[Row]:
         lines = head.split(b"\n", 2 * SAMPLE_ROWS)[:-1]
@@ -167,7 +198,7 @@ class TextFile:
                     raise UsageError(f"{self.name} has more than {MAX_COLUMNS:,} columns")
                 if 0 < width <= len(columns) and end - start <= MAX_INPUT_BYTES:
                     cells = [column.at(row).decode().strip() for column in part.cells[:width]]
-                    rows.append(Row(line, cells))
+                    rows.append(Row(line, cells, part.text[start] == _QUOTE))
                     budget -= width
                 else:
                     rows.append(Row(line, []))
@@ -176,10 +207,8 @@ class TextFile:
             break
         return rows
 
-    def _note_layout(self, sample: Sequence[Row]) -> None:
-        line = self._layout.first_line
-        if sample and sample[0].line < line:
-            self.notes.append(f"the table starts at line {line}; what is above it is not read")
+    def _spaced_sample(self, head: bytes) -> list[Row]:
+        return [as_spaced(row) for row in self._sample(head, "\t")]
 
     def _note_swallowed_rows(self, part: _Split, dialect: Dialect) -> bool:
         """Two stray quotes make one valid cell of the rows between them. Nothing can tell that
@@ -202,17 +231,19 @@ class TextFile:
         return bool(len(suspects))
 
 
-def _is_json_lines(head: str, name: str) -> bool:
-    if _JSON_DOCUMENT.match(head):
-        raise UsageError(
-            f"{name} is a JSON document, not JSON Lines: put each record on a line of its own, "
-            "as `jq -c '.[]'` does for a list and `jq -c .` for indented objects"
-        )
+def _with_head(pieces: Pieces) -> tuple[bytes, Pieces]:
+    """The text that a file's form is judged by, and all its pieces still."""
+    opening = [next(pieces)]
+    # One long line must not be all of it.
+    if not opening[0][1] and opening[0][0].count(b"\n") < SAMPLE_ROWS:
+        opening.append(next(pieces))
+    return b"".join(piece for piece, _ in opening), itertools.chain(opening, pieces)
+
+
+def _is_json_lines(opening: bytes) -> bool:
+    head = opening.decode(errors="replace").replace("\r", "")
     if _JSON_IN_STRINGS.match(head):
-        raise UsageError(
-            f"each line of {name} is JSON inside a string, as if encoded twice: "
-            "unwrap them, as `jq -c fromjson` does"
-        )
+        return True
     lines = [line for line in head[: 1 << 20].split("\n", SAMPLE_ROWS)[:-1] if line.strip()]
     objects = sum(bool(_JSON_LINE.match(line)) for line in lines)
     return bool(_JSON_LINE.match(head.lstrip())) or 0 < len(lines) <= 2 * objects
