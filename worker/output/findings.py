@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from worker.config.input_settings import InputSettings
+from worker.count.account import Account
 from worker.engine.estimates import Alert, Estimates
 from worker.engine.incidents.records import Incident
 from worker.kernels.arrays import Ints

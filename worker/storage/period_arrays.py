@@ -30,7 +30,7 @@ def history_arrays(history: PeriodHistory | None) -> dict[str, Column]:
     if history is None:
         return {}
     names, waiting = history.names.texts(), history.queue.waiting()
-    arrays = {
+    arrays: dict[str, Column] = {
         "name_bytes": names.data,
         "name_lengths": names.lengths,
         "gone_until_ms": history.gone_until_ms,
