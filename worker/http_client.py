@@ -48,11 +48,21 @@ class HttpClient:
 
     def call(self, url: str, timeout_s: float, body: bytes | None = None) -> Answer:
         """A GET, or a POST of `body`. Blocks. Any status is an answer; raises NoAnswer."""
+        return self._exchange(url, timeout_s, body, wants_body=True)[0]
+
+    def post(self, url: str, timeout_s: float, body: bytes) -> tuple[int, str]:
+        """As `call`, but reads no body. Gives the status, and any Retry-After header."""
+        answer, retry_after = self._exchange(url, timeout_s, body, wants_body=False)
+        return answer.status, retry_after
+
+    def _exchange(
+        self, url: str, timeout_s: float, body: bytes | None, wants_body: bool
+    ) -> tuple[Answer, str]:
         # Here, so that commands which call no server do not wait for the import.
         import httpx2
 
         deadline_s = time.monotonic() + timeout_s
-        outcome: Future[Answer] = Future()
+        outcome: Future[tuple[Answer, str]] = Future()
         try:
             client = httpx2.Client(headers=self._headers, verify=self._tls, timeout=timeout_s)
         except (ImportError, ValueError, httpx2.InvalidURL):
@@ -64,8 +74,9 @@ class HttpClient:
         def exchange() -> None:
             try:
                 with client.stream("GET" if body is None else "POST", url, content=body) as reply:
-                    content = self._read(reply.iter_raw(), deadline_s)
-                outcome.set_result(Answer(reply.status_code, content))
+                    content = self._read(reply.iter_raw(), deadline_s) if wants_body else b""
+                retry_after = reply.headers.get("Retry-After", "")
+                outcome.set_result((Answer(reply.status_code, content), retry_after))
             except Exception as error:
                 outcome.set_exception(error)
 

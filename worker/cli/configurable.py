@@ -22,7 +22,8 @@ from worker.errors import UsageError
 
 # The file may hold any option of these commands. Each command takes those that it has.
 _COMMANDS_WITH_KEYS = ("run", "analyze", "send", "status")
-_NEED_TIME = ("every", "window", "season", "false-alarm-every", "forget-after")
+_NEED_TIME = ("every", "window", "season", "false-alarm-every", "forget-after",
+"false-incident-every", "settle-after")
 _CONTEXTS = "theta.monitor_contexts"
 
 

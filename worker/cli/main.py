@@ -12,8 +12,10 @@ from worker.config.options import given_twice
 from worker.errors import ThetaError, UsageError
 from worker.terminal import printable
 
-COMMANDS = ("demo", "run", "analyze", "status", "infer", "send", "sample", "broker", "reset")
-# These take --config too. `run` sees to that itself.
+COMMANDS = (
+    "demo", "run", "analyze", "status", "infer", "notify", "send", "sample", "broker", "reset",
+)  # fmt: skip
+# These take --config too. `run` and `notify` see to that themselves.
 _FOR_EACH_MONITOR = ("status",)
 _FOR_ONE_MONITOR = ("analyze", "infer", "send", "reset")
 
