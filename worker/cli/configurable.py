@@ -22,8 +22,15 @@ from worker.errors import UsageError
 
 # The file may hold any option of these commands. Each command takes those that it has.
 _COMMANDS_WITH_KEYS = ("run", "analyze", "send", "status")
-_NEED_TIME = ("every", "window", "season", "false-alarm-every", "forget-after",
-"false-incident-every", "settle-after")
+_NEED_TIME = (
+    "every",
+    "window",
+    "season",
+    "false-alarm-every",
+    "forget-after",
+    "false-incident-every",
+    "settle-after",
+)
 _CONTEXTS = "theta.monitor_contexts"
 
 
@@ -60,6 +67,7 @@ class Configurable(click.Command):
         parent: click.Context | None = None,
         **extra: Any,
     ) -> click.Context:
+        make: Callable[..., click.Context]
         make = partial(super().make_context, info_name, parent=parent, **extra)
         sections = self._sections(args, parent)
         contexts = [

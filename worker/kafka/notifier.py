@@ -42,6 +42,10 @@ _IDLE_POLL_S, _BUSY_POLL_S = 0.25, 0.02
 _FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 0.25, 8.0
 
 
+class Undrained(ThetaError):
+    """A receiver kept --exit-at-end waiting too long."""
+
+
 class _Stored(msgspec.Struct, rename={"receivers": "theta"}):
     """The metadata of the committed offset."""
 
@@ -65,10 +69,8 @@ class Notifier:
             for name, receiver in self._receivers.items()
         }
         self._configured_at_ms = wall_ms()
-        self._stop, self._draining = threading.Event(), threading.Event()
-        self._thread = threading.Thread(
-            target=self._run, name=threading.current_thread().name, daemon=True
-        )
+        self._stop = threading.Event()
+        self._drain_by_s: float | None = None
         self._failures, self._is_drained = 0, False
         if not worker_status.receivers:
             worker_status.receivers = {name: ReceiverStatus() for name in self._receivers}
@@ -77,33 +79,23 @@ class Notifier:
         """Also finds a missing ACL at the start, and not when the first incident comes."""
         self._stored(admin)
 
-    def start(self) -> None:
-        self._thread.start()
+    def is_drained(self) -> bool:
+        """Whether all that the topic held at the first call has been sent."""
+        if self._drain_by_s is None:
+            self._drain_by_s = time.monotonic() + DRAIN_S
+        return self._is_drained
 
-    def drain(self, interrupted: threading.Event) -> None:
-        """Blocks until all that the topic holds has been sent. Raises ThetaError if it is not."""
-        self._draining.set()
-        deadline_s = time.monotonic() + DRAIN_S
-        while not self._is_drained and not interrupted.wait(_BUSY_POLL_S):
-            if time.monotonic() > deadline_s:
-                raise ThetaError(
-                    f"all is counted, but notifications are still unsent after {DRAIN_S:.0f} s; "
-                    "the next start will send them"
-                )
-
-    def stop(self) -> None:
-        self._stop.set()
-
-    def join(self, timeout_s: float) -> None:
-        self._thread.join(timeout_s)
-
-    def _run(self) -> None:
-        """It never gives up, and no failure of its own stops the worker."""
-        while not self._stop.is_set():
+    def run(self, stop: threading.Event) -> None:
+        """Returns once `stop` is set. No failure ends it, but a drain that takes too long."""
+        self._stop = stop
+        while not stop.is_set():
+            self._require_time_left()
             try:
                 self._connect_and_work()
             except Stopping:
                 pass
+            except Undrained:
+                raise
             except Exception as error:
                 wait_s = min(_FIRST_BACKOFF_S * 2 ** min(self._failures, 10), _LONGEST_BACKOFF_S)
                 self._failures += 1
@@ -131,7 +123,7 @@ class Notifier:
             self._keep_alive(membership)
             self._status.notifier_is_ready, self._failures = True, 0
             # The worker that sends sees to the rest.
-            self._is_drained = self._draining.is_set()
+            self._is_drained = self._drain_by_s is not None
             self._stop.wait(_IDLE_POLL_S)
 
     def _send(self, admin: KafkaAdminClient, membership: Membership, reader: Reader) -> None:
@@ -144,18 +136,13 @@ class Notifier:
         while position < end:
             self._keep_alive(membership)
             for fetch in reader.poll():
-                history, position = [*history, *_entries(fetch)], fetch.next_offset
-        couriers = {
-            self._fingerprints[name]: Courier(
-                name, receiver, self._source,
-                Outbox(
-                    stored.get(self._fingerprints[name]), history, self._directions,
-                    self._configured_at_ms,
-                ),
-                self._status.receivers[name],
-            )
-            for name, receiver in self._receivers.items()
-        }  # fmt: skip
+                history += _entries(fetch)
+                position = fetch.next_offset
+        couriers = {}
+        for name, receiver in self._receivers.items():
+            key, status = self._fingerprints[name], self._status.receivers[name]
+            outbox = Outbox(stored.get(key), history, self._directions, self._configured_at_ms)
+            couriers[key] = Courier(name, receiver, self._source, outbox, status)
         del history
         rounds = _Rounds(membership, self._partition, couriers, stored)
         drain_to = None
@@ -164,7 +151,7 @@ class Notifier:
                 self._keep_alive(membership)
                 rounds.advance()
                 self._status.notifier_is_ready, self._failures = True, 0
-                if self._draining.is_set():
+                if self._drain_by_s is not None:
                     if drain_to is None:
                         drain_to = topics.ends(admin, [self._partition])[self._partition]
                     self._is_drained = position >= drain_to and rounds.is_idle
@@ -193,7 +180,15 @@ class Notifier:
 
     def _keep_alive(self, membership: Membership) -> None:
         self._require_no_stop()
+        self._require_time_left()
         membership.check()
+
+    def _require_time_left(self) -> None:
+        if self._drain_by_s is not None and time.monotonic() > self._drain_by_s:
+            raise Undrained(
+                f"all is counted, but notifications are still unsent after {DRAIN_S:.0f} s; "
+                "the next start will send them"
+            )
 
     def _require_no_stop(self) -> None:
         if self._stop.is_set():

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 
 from kafka import KafkaAdminClient, errors
 
@@ -15,6 +16,7 @@ from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure, Stopping
 from worker.kafka.group import ownership, provisioning
+from worker.kafka.notifier import Notifier
 from worker.kafka.stages.count import resume
 from worker.kafka.stages.count.count_stage import CountStage
 from worker.kafka.stages.estimate.estimate_stage import EstimateStage
@@ -47,8 +49,11 @@ class Service:
         """
         self._failures.clear()
         context = Context(self.connection, self.monitor, self.worker_status, stop)
+        notifier = None
+        if self.monitor.notify_settings.receivers:
+            notifier = Notifier(self.connection, self.monitor, self.worker_status, page_url)
         try:
-            self._prepare(context)
+            self._prepare(context, notifier)
         except Stopping:
             return
         # Or every full collection would walk Numba's hundreds of thousands of objects again.
@@ -56,6 +61,8 @@ class Service:
         # A commit or a scrape passes between threads many times, waiting this long each time.
         sys.setswitchinterval(0.001)
         parts = [CountStage(context).run, EstimateStage(context).run, Mirror(context).run]
+        if notifier:
+            parts.append(partial(notifier.run, stop))
         # The log tells monitors apart by their threads' names.
         name = threading.current_thread().name
         threads = [
@@ -69,7 +76,7 @@ class Service:
             if not was_ready and all(stage.phase == "running" for stage in stages):
                 on_ready()
                 was_ready = True
-            if len(context.finished) == 2:
+            if len(context.finished) == 2 and (notifier is None or notifier.is_drained()):
                 stop.set()
         for thread in threads:
             thread.join(_STOP_TIMEOUT_S)
@@ -80,8 +87,10 @@ class Service:
             "stopped after %d records, %d of them rejected", self.worker_status.records, rejected
         )
 
-    def _prepare(self, context: Context) -> None:
+    def _prepare(self, context: Context, notifier: Notifier | None) -> None:
         with topics.administering(self.connection) as admin:
+            if notifier:
+                notifier.require_own_group(admin)
             # Workers that start together race to create the topics, and leaders take a moment.
             for _ in range(_TRIES_TO_PREPARE - 1):
                 with suppress(

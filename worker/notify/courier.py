@@ -60,7 +60,7 @@ class Courier:
             body = body_for(self._receiver, self._source, self._carried, now_ms)
         else:
             body = alerts_body(self._source, self._reminders(), now_ms)
-        self._in_flight = outcome = Future()
+        self._in_flight = outcome = Future[Outcome]()
 
         def carry() -> None:
             try:

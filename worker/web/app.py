@@ -155,7 +155,7 @@ def _summary(name: str, worker_status: WorkerStatus) -> dict[str, object]:
         "name": name,
         "group": worker_status.group,
         "topic": worker_status.topic,
-        "open_incidents": 0,
+        "open_incidents": sum(each.is_open for each in worker_status.incidents),
         "problems": health.unready(worker_status),
     }
 
