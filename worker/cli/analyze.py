@@ -15,7 +15,6 @@ from worker.config.watch_settings import WatchSettings
 
 @click.command("analyze")
 @file_options
-@click.option("--every", metavar="LENGTH", help="Also give θ for each period: 1h, 1d, 1w, 1mo.")
 @click.option("--json", "as_json", is_flag=True, help="JSON Lines in place of the table.")
 @click.option("--html", type=PATH, metavar="FILE", help="Write a self-contained report.")
 @input_options
@@ -25,7 +24,6 @@ def command(
     encoding: str,
     header: bool | None,
     rejects: Path | None,
-    every: str | None,
     as_json: bool,
     html: Path | None,
     input_settings: InputSettings,
@@ -50,7 +48,7 @@ def command(
     check_outputs(path, {"--rejects": rejects, "--html": html})
     analyzing = analyze_table(
         path, input_settings, watch_settings,
-        every=every, encoding=encoding, header=header, rejects=rejects,
+        encoding=encoding, header=header, rejects=rejects,
     )  # fmt: skip
     with explaining_compilation(), analyzing as analysis:
         tell(analysis.notes)

@@ -18,14 +18,15 @@ from worker.errors import UsageError
 def parse_discard(text: str) -> str:
     """In one spelling, so that `window=24h` names the window `1d`."""
     kind, equals, value = (part.strip() for part in text.partition("="))
-    if kind in ("above", "below") and not equals:
+    if kind in ("above", "below", "every") and not equals:
         return kind
     if kind in ("window", "forget-after") and equals:
         return f"{kind}={format_length(parse_length_ms(value))}"
     if kind == "max-streams" and equals:
         return f"{kind}={parse_whole_number(value)}"
     raise UsageError(
-        f"{text!r} is none of window=LENGTH, above, below, forget-after=LENGTH and max-streams=N"
+        f"{text!r} is none of window=LENGTH, above, below, every, forget-after=LENGTH and "
+        "max-streams=N"
     )
 
 
@@ -76,8 +77,13 @@ def keeping_history(
     ):
         max_streams = stored.max_streams
 
+    every = given.every
+    if every is None and stored.every is not None and keeps(f"--every {stored.every}", "every"):
+        every = stored.every
+
     settings = structs.replace(
         given,
+        every=every,
         windows=tuple(windows),
         forget_after_ms=forget_after_ms,
         max_streams=max_streams,

@@ -24,6 +24,8 @@ class Names:
     output_topic: str | None = None
     # With --id or --cumulative, a group has two more topics and a consumer group for them.
     has_versions: bool = False
+    # Only a group with --every has that topic.
+    has_periods: bool = False
 
     def __post_init__(self) -> None:
         check_name("group", self.group)
@@ -42,6 +44,10 @@ class Names:
     @property
     def incidents(self) -> str:
         return f"{self.group}.incidents"
+
+    @property
+    def periods(self) -> str:
+        return f"{self.group}.periods"
 
     @property
     def rejects(self) -> str:
@@ -91,5 +97,5 @@ class Names:
 
     @property
     def topics(self) -> list[str]:
-        results = [self.estimates, self.alerts, self.incidents, self.rejects]
-        return [*results, self.tallies, self.state, *self.id_topics]
+        results = [self.estimates, self.alerts, self.incidents, *[self.periods] * self.has_periods]
+        return [*results, self.rejects, self.tallies, self.state, *self.id_topics]

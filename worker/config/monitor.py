@@ -77,7 +77,7 @@ class Monitor(Struct, frozen=True, kw_only=True):
     discards: Annotated[frozenset[str], Option(
         "discard", "WHAT",
         "Let this start drop stored history that it would otherwise keep: window=LENGTH, above, "
-        "below, forget-after=LENGTH or max-streams=N. Repeatable.",
+        "below, every, forget-after=LENGTH or max-streams=N. Repeatable.",
         parse_discard, frozenset,
     )] = frozenset()
     # fmt: on
@@ -104,7 +104,9 @@ class Monitor(Struct, frozen=True, kw_only=True):
 
     @property
     def names(self) -> Names:
-        return Names(self.group, self.output_topic)
+        return Names(
+            self.group, self.output_topic, has_periods=self.watch_settings.every is not None
+        )
 
     @property
     def emit_every_s(self) -> float:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Struct
 
 from worker.config.durations import DAY_MS, HOUR_MS, SECOND_MS, WEEK_MS, YEAR_MS, parse_length_ms
+from worker.config.every import parse_every
 from worker.config.options import Option, parse_share, parse_whole_number
 from worker.errors import UsageError
 
@@ -61,6 +62,11 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "A window to report; the first is the current θ. Repeatable. Default: 1h.",
         parse_window, lambda windows: tuple(dict.fromkeys(windows)),
     )] = (Window("1h", HOUR_MS, is_default=True),)
+    every: Annotated[str | None, Option(
+        "every", "LENGTH",
+        "Also give θ for each period: 1m, 1h, 1d, 1w, 1mo. A worker writes them to "
+        "<group>.periods.",
+    )] = None
     grace_ms: Annotated[int, Option(
         "grace", "LENGTH",
         "How long a tick waits for records that are out of order. Default: 1s.",
@@ -129,6 +135,8 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         shares = self.sensitivity or 0, self.specificity or 0, self.min_shift
         if not all(0 <= share <= 1 for share in shares):
             raise UsageError("--sensitivity, --specificity and --min-shift must be from 0 to 1")
+        if self.every is not None:
+            parse_every(self.every)
         if self.interval_method not in get_args(IntervalMethod):
             raise UsageError(f"--interval is {' or '.join(get_args(IntervalMethod))}")
         if not 1 <= self.max_streams <= MOST_STREAMS:

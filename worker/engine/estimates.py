@@ -81,6 +81,8 @@ class Estimates:
     # The groupings of --each, with the newest event time that was counted without each. Any but
     # NEVER_MS makes the grouping's totals partial, and its windows that reach back so far.
     each: Mapping[str, int]
+    # Windows age in a pause, and then go on from the data. A published `time` never goes back.
+    published_ms: int = NEVER_MS
 
     def missed_ms(self, name: str) -> int:
         """The newest event time that was counted without this stream's grouping."""

@@ -51,6 +51,10 @@ class StreamTable:
         self._ids.intern(names)
         self._name_new_rows()
 
+    def find(self, names: Texts) -> NDArray[np.int32]:
+        """The ids of `names`, and -1 for those that have none."""
+        return self._ids.intern(names, limit=len(self))
+
     def admit(self, names: Texts, limit: int | None = None) -> NDArray[np.int32]:
         """The ids of `names`: new rows for new names, and -1 past `limit` in a grouping."""
         ids = self._ids.intern(names) if limit is None else self._limit.admit(names, limit)

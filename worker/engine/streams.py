@@ -86,6 +86,10 @@ class Streams:
         self.spilled: list[Tallies] = []
         self.forgotten: list[str] = []
         self._has_revisions = False
+        # Where the owner has made this a list: the tallies that the clock has reached.
+        self.placed: list[Tallies] | None = None
+        # The latest `time` that an estimate has been published with.
+        self.published_ms = NEVER_MS
         self._budget_steps, self._tick_ms = budget_steps, tick_ms
         self._last_clock_ms = last_clock_ms
         self._is_first_shard, self._shard_count = shard == 0, shard_count
@@ -207,6 +211,7 @@ class Streams:
             firing=self.firing(streams),
             each=self.each,
             revisions=revised,
+            published_ms=self.published_ms,
         )
 
     def firing(self, streams: Ints | slice = slice(None)) -> Bools:
@@ -311,6 +316,8 @@ class Streams:
         """Put rows that the clock has reached into the windows, and in line for the detectors."""
         if not len(rows):
             return []
+        if self.placed is not None:
+            self.placed.append(Tallies(self.table.texts(), rows[:, : N0 + 1].copy()))
         for column, ring in self._ring_columns.items():
             ring.add(self.table[column], rows)
         if revisions.are_revisions(rows):

@@ -143,7 +143,6 @@ def analyze_table(
     input_settings: InputSettings,
     watch_settings: WatchSettings,
     *,
-    every: str | None = None,
     encoding: str = "utf-8",
     header: bool | None = None,
     rejects: Path | None = None,
@@ -152,9 +151,9 @@ def analyze_table(
 
     Raises UsageError where the options are wrong, or do not fit the table.
     """
-    by_row = input_settings.time is None
+    by_row, every = input_settings.time is None, watch_settings.every
     if by_row:
-        _refuse_options_that_need_time(watch_settings, every)
+        _refuse_options_that_need_time(watch_settings)
     zone = zone_named(input_settings.timezone)
     calendar = None if every is None else Calendar.of(every, input_settings)
     check_outputs(path, {"--rejects": rejects})
@@ -191,10 +190,10 @@ def analyze_table(
         )
 
 
-def _refuse_options_that_need_time(watch_settings: WatchSettings, every: str | None) -> None:
+def _refuse_options_that_need_time(watch_settings: WatchSettings) -> None:
     defaults = WatchSettings()
     given = {
-        "--every": every is not None,
+        "--every": watch_settings.every is not None,
         "--window": watch_settings.windows != defaults.windows,
         "--season": watch_settings.season != defaults.season,
         "--false-alarm-every": watch_settings.false_alarm_every_ms is not None,

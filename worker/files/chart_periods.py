@@ -4,7 +4,7 @@ from datetime import tzinfo
 
 import numpy as np
 
-from worker.files.periods import Calendar
+from worker.engine.calendar import Calendar
 from worker.kernels.arrays import Ints
 
 MAX_CHART_PERIODS = 700

@@ -48,6 +48,7 @@ def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool 
         chosen, since_shift, np.maximum(estimates.last_observation_ms[chosen] - since_ms, 0)
     )
     ones, zeros = since_shift.T
+    time_ms = max(estimates.time_ms, estimates.published_ms)
 
     def figures_of(counts: Ints, length_ms: int | None) -> Json:
         counts = counts.take(chosen, 0)
@@ -66,7 +67,7 @@ def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool 
         "stream": _column(names),
         "labels": _column(map(labels_of, names)),
         **groupings,
-        **_moments("time", np.full(len(names), estimates.time_ms), by_row),
+        **_moments("time", np.full(len(names), time_ms), by_row),
         **figures_of(estimates.totals, None),
         "confidence": watch_settings.confidence,
         "interval_method": watch_settings.interval_method,

@@ -10,6 +10,7 @@ from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert
 from worker.engine.streams import Streams
 from worker.engine.tallies import Tallies
+from worker.shards.history.period_history import history_for
 from worker.shards.ledger import Ledger, Statement
 from worker.shards.worker_status import ShardView
 
@@ -35,11 +36,19 @@ class Shard:
         self.number, self.shard_count = number, shard_count
         self.streams = Streams(watch_settings, shard=number, shard_count=shard_count)
         self.ledger = Ledger()
+        # None without --every, and in a shard that is only followed.
+        self.history = history_for(None, self.streams, self.ledger)
         self.recent_alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
         # Whether ticks have opened since the last look ahead.
         self.has_unseen_ticks = False
         # Our steady clock less that of the worker which last heard an observation. Not state.
         self._skew_ms = 0
+
+    def watch(self, watch_settings: WatchSettings) -> list[Alert]:
+        """See `Streams.watch`."""
+        resolved = self.streams.watch(watch_settings)
+        self.history = history_for(self.history, self.streams, self.ledger)
+        return resolved
 
     def merge(self, block: Block, steady_ms: int | None = None) -> Merged:
         """`steady_ms` is when a block that is not being replayed has come. It only ages windows."""
@@ -50,7 +59,10 @@ class Shard:
             streams.each = self.ledger.each
         if steady_ms is not None and clock.heard_at_ms != earlier_heard_at_ms:
             self._skew_ms = steady_ms - clock.heard_at_ms
+        streams.placed = None if self.history is None else []
         alerts = streams.advance(block.tallies, clock.newest_ms, clock.feed_time)
+        if self.history is not None:
+            self.history.follow(streams, self.ledger)
         self.has_unseen_ticks |= len(block.tallies.rows) > 0 or clock.newest_ms > earlier_newest_ms
         if self.has_unseen_ticks and clock.paused:
             alerts += streams.look_ahead(clock.unfinished_period_ms)

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from worker.engine import lateness, revisions, totals, windows
 from worker.engine.detection import shifts, thresholds
 from worker.engine.stream_table import Column
+from worker.storage import period_arrays
 from worker.storage.structures import ArrayHeader, NewerState
 
 _VERSIONS = {
@@ -16,6 +17,7 @@ _VERSIONS = {
     "open": 1,
     "future": 1,
     "lateness": lateness.VERSION,
+    period_arrays.KIND: period_arrays.VERSION,
     "window": windows.VERSION,
     "judged": windows.VERSION,
     totals.COLUMN: totals.VERSION,

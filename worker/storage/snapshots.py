@@ -17,6 +17,7 @@ from worker.shards.shard import Shard
 from worker.storage import migrations
 from worker.storage.array_checks import array_headers, require_like, require_versions
 from worker.storage.envelope import open_body, open_header, reading_stored, seal
+from worker.storage.period_arrays import describe_history, history_arrays, take_history
 from worker.storage.structures import FORMAT, ChunkHeader, Description, Head, Snapshot
 
 HEAD_KEY = b"head"
@@ -39,7 +40,7 @@ def decode_head(record: bytes) -> Head:
 def encode_snapshot(
     shard: Shard, state_offset: int, tallies_offset: int
 ) -> tuple[Snapshot, list[bytes]]:
-    streams, arrays = shard.streams, _arrays_of(shard)
+    streams, arrays = shard.streams, _arrays_of(shard) | history_arrays(shard.history)
     description = Description(
         watch_settings=streams.watch_settings,
         ledger=shard.ledger,
@@ -51,6 +52,7 @@ def encode_snapshot(
         has_unseen_ticks=shard.has_unseen_ticks,
         recent_alerts=list(shard.recent_alerts),
         arrays=array_headers(arrays),
+        history=describe_history(shard.history),
     )
     parts = [np.frombuffer(msgspec.msgpack.encode(description), np.uint8)]
     parts += [array.reshape(-1).view(np.uint8) for array in arrays.values()]
@@ -71,7 +73,9 @@ def decode_snapshot(
         shard = Shard(description.watch_settings, number, shard_count)
         if revisions.COLUMN in arrays:
             shard.streams.expect_revisions()
-        _check(description, arrays, like=_arrays_of(shard))
+        require_versions(description.arrays)
+        shard.history = take_history(description.history, arrays)
+        _check(arrays, like=_arrays_of(shard))
         streams = shard.streams
         streams.table.load(Texts.adjoining(arrays["name_bytes"], arrays["name_lengths"]), arrays)
     shard.ledger, shard.has_unseen_ticks = description.ledger, description.has_unseen_ticks
@@ -108,9 +112,8 @@ def _arrays_of(shard: Shard) -> dict[str, Column]:
     }
 
 
-def _check(description: Description, arrays: dict[str, Column], like: dict[str, Column]) -> None:
+def _check(arrays: dict[str, Column], like: dict[str, Column]) -> None:
     """Kernels check no bounds, so the arrays must be like those of a new shard."""
-    require_versions(description.arrays)
     if arrays.keys() != like.keys():
         raise ValueError(f"its arrays differ in {', '.join(sorted(arrays.keys() ^ like.keys()))}")
     stream_count = len(arrays["name_lengths"])

@@ -9,9 +9,11 @@ from msgspec import Struct
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert
 from worker.engine.streams import FeedTime
+from worker.engine.tallies import NEVER_MS
 from worker.errors import ThetaError
 from worker.shards.ledger import Ledger, Statement
 from worker.shards.relays import Progress
+from worker.storage.period_arrays import StoredHistory
 
 FORMAT = 2
 
@@ -78,6 +80,10 @@ class Head(Struct, frozen=True, forbid_unknown_fields=True):
     # The first block whose results are not committed.
     tallies_offset: int
     ledger: Ledger
+    # How many periods have left the shard's queue.
+    periods_written: int = 0
+    # The latest `time` that an estimate has been published with.
+    published_ms: int = NEVER_MS
 
 
 class ChunkHeader(Struct, frozen=True, forbid_unknown_fields=True):
@@ -105,3 +111,4 @@ class Description(Struct, forbid_unknown_fields=True):
     has_unseen_ticks: bool
     recent_alerts: list[Alert]
     arrays: list[ArrayHeader]
+    history: StoredHistory | None = None

@@ -1,5 +1,6 @@
 """Forgets a group: those of its topics and offsets that are Theta's."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -45,6 +46,10 @@ def reset(connection: Connection, names: Names, confirm: Callable[[Holdings], No
 def _holdings(connection: Connection, admin: KafkaAdminClient, names: Names) -> Holdings:
     ownership.require_no_other_groups_output(admin, names)
     offsets = admin.list_group_offsets(names.consumer_groups)
+    # ACLs that name each topic leave this one out, for a group that never had --every.
+    with suppress(errors.TopicAuthorizationFailedError):
+        if names.periods != names.output_topic and topics.find(admin, [names.periods]):
+            names = dataclasses.replace(names, has_periods=True)
     authors = {
         name: set(ownership.authorship(connection, admin, names, topic))
         for name, topic in topics.find(admin, names.topics).items()

@@ -35,7 +35,7 @@ IsOwn = Callable[[Records, int], bool]
 
 
 class _Result(msgspec.Struct):
-    """What every estimate and alert has."""
+    """What every estimate, alert and period has."""
 
     type: str
     schema: int
@@ -48,7 +48,7 @@ def require_own(connection: Connection, admin: KafkaAdminClient, monitor: Monito
     names = monitor.names
     offsets = admin.list_group_offsets(names.consumer_groups)
     is_known = any(is_marked(each) for group in offsets.values() for each in group.values())
-    if is_known and names.output_topic is None:
+    if is_known and names.output_topic is None and not names.has_periods:
         return
     # Asked before the topics are, since a worker creates those and only then joins.
     members = admin.describe_groups(names.consumer_groups)
@@ -66,7 +66,10 @@ def require_own(connection: Connection, admin: KafkaAdminClient, monitor: Monito
     for name, topic in found.items():
         if name == names.output_topic:
             _require_own_output(connection, admin, names, topic, is_known)
-        elif not is_known and _is_anothers(authorship(connection, admin, names, topic)):
+            continue
+        # --every can be added to a known group, and its topic is then new to the group.
+        is_proven = is_known and name != names.periods
+        if not is_proven and _is_anothers(authorship(connection, admin, names, topic)):
             raise UsageError(
                 f"topic {name} holds another application's records; choose another --group"
             )
@@ -113,6 +116,7 @@ def authorship(
     Gives nothing for an empty topic. It reads only as far as it is iterated.
     """
     is_own: IsOwn = {
+        names.periods: _is_period,
         names.estimates: _is_estimate,
         names.alerts: _is_alert,
         names.incidents: _is_incident,
@@ -182,7 +186,11 @@ def _is_estimate(records: Records, index: int) -> bool:
 
 
 def _is_alert(records: Records, index: int) -> bool:
-    return _result_type(records.values.at(index)) not in (None, "estimate")
+    return _result_type(records.values.at(index)) not in (None, "estimate", "period")
+
+
+def _is_period(records: Records, index: int) -> bool:
+    return _result_type(records.values.at(index)) == "period"
 
 
 def _is_incident(records: Records, index: int) -> bool:

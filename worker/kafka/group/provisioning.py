@@ -54,7 +54,7 @@ def prepare(admin: KafkaAdminClient, monitor: Monitor) -> GroupTopics:
         )
     if len(found) < len(names.topics):
         wanted = _wanted(names, shard_count, rejects_topic.first_settings(admin, monitor))
-        missing = {name: topic for name, topic in wanted.items() if name not in found}
+        missing = {name: wanted[name] for name in names.topics if name not in found}
         _create(admin, missing, source.replicas)
         found = topics.await_topics(admin, names.topics)
     for name, settings in topic_settings.read_all(admin, found).items():
@@ -71,6 +71,7 @@ def _wanted(names: Names, shard_count: int, for_rejects: TopicSettings) -> dict[
         names.alerts: NewTopic(1, _EXPIRING | {"retention.ms": str(90 * DAY_MS)}),
         # Few, and an incident may stay open for any length of time.
         names.incidents: NewTopic(1, _KEPT),
+        names.periods: NewTopic(shard_count, _COMPACTED | _SMALL_SEGMENTS),
         names.rejects: NewTopic(1, {**_EXPIRING, **for_rejects}),
         names.tallies: NewTopic(shard_count, _KEPT | _SMALL_SEGMENTS),
         names.state: NewTopic(shard_count, _COMPACTED | _SMALL_SEGMENTS),

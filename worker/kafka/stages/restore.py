@@ -57,6 +57,9 @@ class Restorer:
         shard = snapshots.decode_snapshot(head.snapshot, chunks, number, shard_count)
         if shard is None:
             raise self._loss(number, head, f"part of a snapshot in topic {self._names.state}")
+        shard.streams.published_ms = head.published_ms
+        if shard.history is not None:
+            shard.history.queue.skip_to(head.periods_written)
         return Restored(shard, head, state_end)
 
     def shard(self, number: int, shard_count: int, as_owner: bool) -> Restored:

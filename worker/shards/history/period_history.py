@@ -30,7 +30,8 @@ from worker.kernels.arrays import Bools, Ints
 from worker.kernels.texts import Texts, TextTable
 from worker.shards.history.held_periods import HeldPeriods
 from worker.shards.history.period_queue import PeriodQueue
-from worker.shards.history.schedule import Era, Schedule, changed_eras
+from worker.shards.history.schedule import Era, Schedule, changed_eras, first_era
+from worker.shards.ledger import Ledger
 from worker.shards.watermarks import Clock
 
 # The reach: a shard's streams share this many periods equally, and `all` has its own.
@@ -42,7 +43,7 @@ _FEWEST_TO_SUM = 1 << 16
 
 class HistoryState(Struct, forbid_unknown_fields=True):
     eras: list[Era]
-    # By the workers' wall clock: when changes were last released, of closed periods and of all.
+    # By the workers' steady clocks: when changes were last released, of closed periods and of all.
     closed_released_at_ms: int = NEVER_MS
     all_released_at_ms: int = NEVER_MS
     # How many periods were held after old ones were last let go.
@@ -81,7 +82,14 @@ class PeriodHistory:
             held = self.held.rows()
             self.queue.add(Tallies(self.names.texts(), held[held[:, TIME_MS] == earlier[0]]))
 
-    def add(self, tallies: Tallies, input_settings: InputSettings) -> None:
+    def follow(self, streams: Streams, ledger: Ledger) -> None:
+        """After each block."""
+        if ledger.identity is not None:
+            for tallies in streams.placed or ():
+                self._add(tallies, ledger.identity.input_settings)
+            self._release_due(streams, ledger.clock, ledger.identity.input_settings)
+
+    def _add(self, tallies: Tallies, input_settings: InputSettings) -> None:
         is_covered = tallies.rows[:, TIME_MS] >= self.state.eras[0].from_ms
         names, rows = without_unused_names(Tallies(tallies.names, pick(tallies.rows, is_covered)))
         ids = self.names.intern(names)
@@ -95,10 +103,10 @@ class PeriodHistory:
             self.changes.add(self.changes.take_all())
             self._sum_at_rows = max(2 * len(self.changes), _FEWEST_TO_SUM)
 
-    def release_due(self, streams: Streams, clock: Clock, input_settings: InputSettings) -> None:
+    def _release_due(self, streams: Streams, clock: Clock, input_settings: InputSettings) -> None:
         """Closed periods are due each second. Open ones are due when the input pauses and, if
         they are current and longer than that, each minute."""
-        state, now_ms = self.state, clock.now_ms
+        state, now_ms = self.state, clock.heard_at_ms
         is_soon = 0 <= now_ms - state.closed_released_at_ms < SECOND_MS
         if streams.clock_ms == NEVER_MS or (is_soon and not clock.paused):
             return
@@ -157,6 +165,19 @@ class PeriodHistory:
         are_among = np.zeros(len(self.names), np.bool_)
         are_among[ids[ids >= 0]] = True
         return are_among
+
+
+def history_for(
+    earlier: PeriodHistory | None, streams: Streams, ledger: Ledger
+) -> PeriodHistory | None:
+    """The history to go on with, under the settings that `streams` has now."""
+    every = streams.watch_settings.every
+    if every is None:
+        return None
+    if earlier is None or ledger.identity is None or streams.clock_ms == NEVER_MS:
+        return PeriodHistory(HistoryState([first_era(every, streams.clock_ms)]))
+    earlier.change_every(every, streams.clock_ms, ledger.identity.input_settings)
+    return earlier
 
 
 def _ranks_from_newest(rows: Rows) -> Ints:

@@ -15,6 +15,7 @@ from worker.kafka.client.writer import Outgoing
 from worker.kafka.clocks import steady_ms
 from worker.kafka.stages.estimate.notices import Notices
 from worker.kafka.stages.estimate.owned_shard import OwnedShard
+from worker.kafka.stages.estimate.period_writing import PeriodWriter
 from worker.kafka.stages.estimate.trimming import Trimmer
 from worker.kafka.stages.stage import Context, Stage, StageRun
 
@@ -67,6 +68,7 @@ class _Loop:
         self._monitor, self._worker_status = run.context.monitor, run.context.worker_status
         self._committed_at_s = self._next_view_s = 0.0
         self._stale_views = set(shards)
+        self._periods = PeriodWriter(run.admin, self._monitor.names, shards.values())
         # Shard 0 is not done before it has merged what other shards have passed on to it.
         self._first_tallies = TopicPartition(self._monitor.names.tallies, 0)
         self._first_end = topics.ends(run.admin, [self._first_tallies])[self._first_tallies]
@@ -109,6 +111,7 @@ class _Loop:
             time.sleep(_POLL_S)
 
     def _merge(self, reader: Reader, wait_s: float) -> list[Fetch]:
+        reader.hold_back(self._periods.congested)
         fetches, status = reader.poll(wait_s), self._run.status
         for fetch in fetches:
             self._shards[fetch.partition.partition].merge(fetch)
@@ -142,7 +145,7 @@ class _Loop:
         return self._take_stock(publishing)
 
     def _due_results(self, shards: list[OwnedShard], now_s: float, hurry: bool) -> list[Outgoing]:
-        """Every alert, and as many estimates as the link carries. The rest keep their places."""
+        """Every alert, and as many estimates and periods as the link carries. The rest wait."""
         estimates = min(self._run.pace.budget_bytes // _ESTIMATE_BYTES, _MAX_ESTIMATES)
         records, now_ms = [], steady_ms()
         for owned in shards:
@@ -151,7 +154,7 @@ class _Loop:
                 self._stale_views.add(owned.shard.number)
             streams = owned.publish_queue.take(now_s, estimates // len(shards) + 1, hurry)
             records += owned.results(streams, aged_ms)
-        return records
+        return records + self._periods.records(self._run.pace.budget_bytes)
 
     def _can_afford_snapshots(self) -> bool:
         """Snapshots spare the next owner a replay, which is not worth a long wait for it."""
@@ -188,6 +191,8 @@ class _Loop:
         has_backlog = any(run.status.lag_records.values())
         if not (has_backlog or any(owned.has_uncommitted for owned in publishing)):
             run.note_progress()
+        if self._periods.has_waiting:
+            return 0.0
         next_due_s = min(owned.publish_queue.next_due_s for owned in shards)
         if next_due_s == inf and all(map(self._is_at_end, shards)):
             run.note_finished()

@@ -109,6 +109,7 @@ class Mirror:
                         shard.streams.watch_settings, monitor.watch_settings, monitor.discards
                     )
                     shard.streams.watch(settings)
+                    shard.history = None
                     newer[number] = _Followed(shard, offset)
         self._followed |= newer
         return bool(newer)

@@ -42,6 +42,8 @@ class OwnedShard:
         self.offset = restored.head.tallies_offset if restored.head else 0
         # Counts merged blocks; the commit of each moves an offset too, but changes nothing.
         self.version = self.committed_version = 0
+        # Something has been published that the head must record, though no block was merged.
+        self.head_is_due = False
         self.alerts: list[Alert] = []
         self._spilled: list[Tallies] = []
         self._forgotten: list[str] = []
@@ -55,7 +57,7 @@ class OwnedShard:
         tell_of_kept_options(tuple(kept.items()))
         is_migrated = self.snapshot is not None and self.snapshot.format != FORMAT
         if settings != streams.watch_settings or is_migrated:
-            resolved = streams.watch(settings)
+            resolved = self.shard.watch(settings)
             self.shard.recent_alerts.extend(resolved)
             self.alerts += [*restored.unpublished, *resolved]
             # Blocks are replayed under their snapshot's settings, so new ones need a new snapshot.
@@ -64,7 +66,7 @@ class OwnedShard:
 
     @property
     def has_uncommitted(self) -> bool:
-        return self.version != self.committed_version
+        return self.version != self.committed_version or self.head_is_due
 
     @property
     def may_publish(self) -> bool:
@@ -108,8 +110,10 @@ class OwnedShard:
             records += in_batches(*estimates_at, names, Texts.of([None] * names.size))
         if len(streams):
             names = self.shard.streams.table.texts().take(streams)
-            estimates = results.estimate_texts(self.shard.streams.estimates(streams, aged_ms))
-            records += in_batches(*estimates_at, names, estimates)
+            estimates = self.shard.streams.estimates(streams, aged_ms)
+            records += in_batches(*estimates_at, names, results.estimate_texts(estimates))
+            if estimates.time_ms > estimates.published_ms:
+                self.shard.streams.published_ms, self.head_is_due = estimates.time_ms, True
         if self._spilled:
             names, rows = joined(self._spilled)
             records += [
@@ -134,8 +138,11 @@ class OwnedShard:
                 Outgoing(*place, snapshots.chunk_key(i), each) for i, each in enumerate(values)
             ]
             self._replay_rows = 0
-        head = snapshots.encode_head(Head(self.snapshot, self.offset, self.shard.ledger))
-        return [*records, Outgoing(*place, snapshots.HEAD_KEY, head)]
+        shard = self.shard
+        written = shard.history.queue.written if shard.history else 0
+        head = Head(self.snapshot, self.offset, shard.ledger, written, shard.streams.published_ms)
+        return [*records, Outgoing(*place, snapshots.HEAD_KEY, snapshots.encode_head(head))]
 
     def note_commit(self, head_offset: int) -> None:
         self.committed_version, self._state_end = self.version, head_offset + 1
+        self.head_is_due = False
