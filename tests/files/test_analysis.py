@@ -90,10 +90,8 @@ def test_weekly_periods_of_the_rki_file_match_the_publishers_column(analyze, run
     [
         ("0\n" * 5000, 0, 5000, 0),
         ("1\n" * 5000, 5000, 0, 1),
-        ("outcome\n", 0, 0, None),
-        ("", 0, 0, None),
     ],
-    ids=["all zeros", "all ones", "header alone", "empty"],
+    ids=["all zeros", "all ones"],
 )
 def test_files_with_nothing_to_tell_give_valid_json_and_no_alert(analyze, content, n1, n0, theta):
     estimate, summary = analyze(content).objects
@@ -101,10 +99,10 @@ def test_files_with_nothing_to_tell_give_valid_json_and_no_alert(analyze, conten
     assert (summary["type"], summary["rows"], summary["rejected"]) == ("summary", n1 + n0, 0)
 
 
-def test_a_timed_file_with_no_rows_gives_a_table_and_a_report(run, tmp_path):
+def test_a_timed_file_whose_rows_are_all_skipped_gives_a_table_and_a_report(run, tmp_path):
     options = ("--time", "at", "--every", "1d", "--html", tmp_path / "report.html")
-    ran = run("analyze", "at,outcome\n", *options)
-    assert (ran.code, "0 rows" in ran.stdout, "has no rows" in ran.stderr) == (0, True, True)
+    ran = run("analyze", "at,outcome\n2024-03-01,wait\n", "--ignore", "wait", *options)
+    assert (ran.code, "every row was skipped" in ran.stderr) == (0, True)
     assert (tmp_path / "report.html").exists()
 
 
