@@ -34,10 +34,11 @@ spec:
       containers:
         - name: worker
           image: theta-worker:0.1.0
-          args: [run, --properties-file, /etc/theta/client.properties]
+          args: [run, --config, /etc/theta-config/theta.toml]
           envFrom:
-            - configMapRef:
-                name: theta
+            - secretRef:
+                name: theta-notify
+                optional: true
           ports:
             - name: http
               containerPort: 9471
@@ -64,7 +65,11 @@ spec:
               drop: [ALL]
           volumeMounts:
             - { name: kafka, mountPath: /etc/theta, readOnly: true }
+            - { name: config, mountPath: /etc/theta-config, readOnly: true }
       volumes:
+        - name: config
+          configMap:
+            name: theta
         - name: kafka
           secret:
             secretName: theta-kafka

@@ -9,11 +9,6 @@ images:
     newName: example.invalid/theta-worker
     newTag: 0.1.0
 
-# Any option of `theta run`, as THETA_<OPTION>. A change here restarts the workers.
 configMapGenerator:
   - name: theta
-    literals:
-      - THETA_BOOTSTRAP_SERVERS=kafka:9092
-      - THETA_TOPIC=observations
-      - THETA_BY=region
-      - THETA_WINDOW=1h 1d
+    files: [theta.toml]

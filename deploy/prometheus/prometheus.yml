@@ -10,7 +10,7 @@ alerting:
         - targets: ["alertmanager:9093"]
 
 scrape_configs:
-  # One job for each Theta group: the rules and the dashboard add up by job.
+  # One job for the workers of a config file: the rules add up by job and monitor.
   - job_name: theta
     dns_sd_configs:
       - names: [worker, page]

@@ -2,75 +2,49 @@
 rule_files: [rules.yml]
 evaluation_interval: 1m
 
-# The clock starts at 0, so a timestamp of 3600 is the 60th minute.
 tests:
-  - name: a stream's first shift fires, with its labels, and ends after 15 minutes
+  - name: an incident is one alert through an update, a new pod and a long restart, until it ends
     interval: 1m
     input_series:
-      - series: theta_stream_last_shift_timestamp_seconds{job="theta",instance="a",region="north",stream="region=north",direction="up"}
-        values: _x60 3600x30
-      - series: theta_last_shift_timestamp_seconds{job="theta",instance="a",direction="up"}
-        values: 0x90
+      - series: theta_incident_open{job="theta",monitor="cards",group="g",incident="i",direction="up",instance="a",pod="a",node="m",pod_template_hash="1"}
+        values: _x5 1x9 stale
+      - series: theta_incident_open{job="theta",monitor="cards",group="g",incident="i",direction="up",instance="b",pod="b",node="n",pod_template_hash="2"}
+        values: _x45 1x9 0x20
+      - series: theta_incident_revision{job="theta",group="g",incident="i",instance="a",cause="psp=b",summary="psp=b went from 5% to 20%"}
+        values: _x5 1x4 stale
+      - series: theta_incident_revision{job="theta",group="g",incident="i",instance="a",cause="issuer=US-0",summary="issuer=US-0 went from 5% to 80%"}
+        values: _x10 2x4 stale
     alert_rule_test:
-      - eval_time: 61m
-        alertname: ThetaShift
+      - eval_time: 30m
+        alertname: ThetaIncident
         exp_alerts:
           - exp_labels:
-              { job: theta, region: north, stream: region=north, direction: up, severity: warning }
+              { job: theta, monitor: cards, group: g, incident: i, direction: up, severity: page }
             exp_annotations:
-              summary: θ shifted up in region=north
+              summary: "cards: issuer=US-0 went from 5% to 80%"
+              cause: issuer=US-0
               description: |
-                Open the stream on any worker's page for the onset, and θ before, after and expected.
-                Ask what changed then: the population, the test, a release or the feed.
+                Any worker's page shows the incident and the streams that it touches.
+                It resolves when new data show that θ is back, or the new level has lasted.
     promql_expr_test:
-      - { expr: ALERTS, eval_time: 1m }
-      - { expr: ALERTS, eval_time: 76m }
-
-  - name: a rebalance does not bring back an old shift
-    interval: 1m
-    input_series:
-      - series: theta_last_shift_timestamp_seconds{job="theta",instance="a",pod="a",direction="up"}
-        values: 60x59 stale
-      - series: theta_last_shift_timestamp_seconds{job="theta",instance="b",pod="b",direction="up"}
-        values: _x65 60x30
-    promql_expr_test:
-      - { expr: "count_over_time(ALERTS[65m])", eval_time: 90m }
-
-  - name: a shift in data that arrive hours late fires when it is found
-    interval: 1m
-    input_series:
-      - series: theta_last_shift_timestamp_seconds{job="theta",instance="a",direction="down"}
-        values: 0x179 600x30
-      # Past the cap: exported only once it has shifted.
-      - series: theta_stream_last_shift_timestamp_seconds{job="theta",instance="a",stream="k=new",direction="up"}
-        values: _x180 4900x30
-      - series: theta_stream_last_shift_timestamp_seconds{job="theta",instance="a",stream="k=old",direction="up"}
-        values: _x180 600x30
-      - series: theta_event_time_seconds{job="theta",instance="a"}
-        values: 5000x210
-    promql_expr_test:
-      - expr: count by (alertname, stream) (ALERTS)
-        eval_time: 181m
+      - expr: count_over_time(ALERTS[70m])
+        eval_time: 70m
         exp_samples:
-          - { labels: '{alertname="ThetaShift"}', value: 1 }
-          - { labels: '{alertname="ThetaShift",stream="k=new"}', value: 1 }
-      - { expr: ALERTS, eval_time: 200m }
-
-  - name: a threshold pages, holds through a rebalance and resolves
-    interval: 30s
-    input_series:
-      - series: theta_threshold_firing{job="theta",instance="a",side="above"}
-        values: 0x9 1x9 stale
-      - series: theta_threshold_firing{job="theta",instance="b",side="above"}
-        values: _x22 1x9 0x20
-    promql_expr_test:
+          - labels: '{alertname="ThetaIncident",alertstate="firing",job="theta",monitor="cards",group="g",incident="i",direction="up",severity="page"}'
+            value: 50
       - { expr: ALERTS, eval_time: 4m }
-      - expr: count_over_time(ALERTS[9m30s])
-        eval_time: 15m
-        exp_samples:
-          - labels: '{alertname="ThetaThreshold",alertstate="firing",job="theta",side="above",severity="page"}'
-            value: 10
-      - { expr: ALERTS, eval_time: 20m }
+      - { expr: ALERTS, eval_time: 55m }
+
+  - name: a worker that lags keeps no incident open, and another group's end resolves none
+    interval: 1m
+    input_series:
+      - { series: 'theta_incident_open{job="theta",group="g",incident="i",instance="a"}', values: 1x4 0x5 }
+      - { series: 'theta_incident_open{job="theta",group="g",incident="i",instance="b"}', values: 1x10 }
+      - { series: 'theta_incident_open{job="theta",group="h",incident="i",instance="a"}', values: 1x10 }
+    promql_expr_test:
+      - expr: count by (group) (ALERTS)
+        eval_time: 8m
+        exp_samples: [{ labels: '{group="h"}', value: 1 }]
 
   - name: data that stop are noticed, and data that flow are not
     interval: 1m
@@ -83,10 +57,50 @@ tests:
         values: 0x40
     promql_expr_test:
       - expr: &firing count by (alertname, job) (ALERTS{alertstate="firing"})
-        eval_time: 20m
+        eval_time: 24m
       - expr: *firing
         eval_time: 26m
         exp_samples: [{ labels: '{alertname="ThetaNoData",job="stopped"}', value: 1 }]
+
+  - name: a monitor that has never had data is given its 15 minutes, beside one that has data
+    interval: 1m
+    input_series:
+      - { series: 'theta_observations_total{job="theta",monitor="new"}', values: _x30 0x30 }
+      - { series: 'theta_observations_total{job="theta",monitor="busy"}', values: 0+5x60 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 44m }
+      - expr: count by (alertname, monitor) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples: [{ labels: '{alertname="ThetaNoData",monitor="new"}', value: 1 }]
+
+  - name: a monitor that has failed pages, though its process runs others
+    interval: 1m
+    input_series:
+      - { series: 'theta_info{job="theta",monitor="failed"}', values: 1x10 }
+      - { series: 'theta_ready{job="theta",monitor="failed"}', values: 0x10 }
+      - { series: 'theta_info{job="theta",monitor="well"}', values: 1x10 }
+      - { series: 'theta_ready{job="theta",monitor="well"}', values: 1x10 }
+    promql_expr_test:
+      - expr: count by (alertname, monitor) (ALERTS{alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{ labels: '{alertname="ThetaGroupDown",monitor="failed"}', value: 1 }]
+
+  - name: notifications that wait long, are refused or have no sender page, and a short outage does not
+    interval: 1m
+    input_series:
+      - { series: 'theta_notification_delay_seconds{job="long",receiver="slack-1"}', values: 0+60x10 }
+      - { series: 'theta_notification_delay_seconds{job="short",receiver="slack-1"}', values: 0x7 0+60x2 }
+      - series: theta_notifications_total{job="refused",receiver="slack-1",result="refused"}
+        values: 0x4 1x5
+      - { series: 'theta_notifier_ready{job="no-sender"}', values: 0x10 }
+      - { series: 'theta_ready{job="no-sender"}', values: 1x10 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{alertname="ThetaNotificationsFailing",job="long"}', value: 1 }
+          - { labels: '{alertname="ThetaNotificationsFailing",job="refused"}', value: 1 }
+          - { labels: '{alertname="ThetaNotificationsFailing",job="no-sender"}', value: 1 }
 
   - name: lag that rises fires, and a backlog that shrinks does not
     interval: 1m

@@ -1,66 +1,46 @@
-# These assume one Prometheus job for each Theta group. A stream moves between workers, so its
-# alerts leave out the labels that name a worker: instance and pod.
+# These assume one Prometheus job for each set of workers that share a config file or a group.
+# Alerts keep only the labels that they name, so those that differ between workers, such as
+# instance, pod, node and pod_template_hash, never make a second alert of the same thing.
 groups:
-  - name: theta-streams
+  - name: theta-incidents
     rules:
-      # Looks back, so that the series holds through a rebalance.
-      - record: stream:theta_last_shift_timestamp_seconds:max
+      # An incident fires from when a worker shows it open until one shows it ended. Its series
+      # going away, as while the workers restart, resolves nothing for a day.
+      - alert: ThetaIncident
         expr: |
-          max without (instance, pod) (
-            max_over_time({__name__=~"theta_(stream_)?last_shift_timestamp_seconds"}[2m])
-          )
-
-      # The timestamp is in event time. A shift is news for 15 minutes if it happened just now,
-      # if it is later than the one known before, or if the stream was not exported before and
-      # the shift is recent by the data's own clock.
-      - alert: ThetaShift
-        expr: |
-          stream:theta_last_shift_timestamp_seconds:max > 0
-          and (
-            stream:theta_last_shift_timestamp_seconds:max > time() - 900
-            or
-            stream:theta_last_shift_timestamp_seconds:max
-              > max_over_time(stream:theta_last_shift_timestamp_seconds:max[6h] offset 15m)
-            or (
-              stream:theta_last_shift_timestamp_seconds:max
-                > on (job) group_left () (max by (job) (theta_event_time_seconds) - 900)
-              unless max_over_time(stream:theta_last_shift_timestamp_seconds:max[6h] offset 15m)
-            )
-          )
-        labels:
-          severity: warning
-        annotations:
-          summary: 'θ shifted {{ $labels.direction }} in {{ or $labels.stream "all" }}'
-          description: |
-            Open the stream on any worker's page for the onset, and θ before, after and expected.
-            Ask what changed then: the population, the test, a release or the feed.
-
-      - alert: ThetaThreshold
-        expr: |
-          max without (instance, pod) (
-            max_over_time({__name__=~"theta_(stream_)?threshold_firing"}[2m])
+          max by (job, monitor, group, incident, direction) (
+            max_over_time(theta_incident_open[1d])
           ) == 1
+          unless on (job, group, incident) min_over_time(theta_incident_open[1d]) == 0
         labels:
           severity: page
+        # The cause and the figures can change, so they are looked up, and are not labels.
         annotations:
-          summary: 'θ is {{ $labels.side }} its threshold in {{ or $labels.stream "all" }}'
+          summary: >-
+            {{ or $labels.monitor $labels.group }}:
+            {{ range printf "topk(1, last_over_time(theta_incident_revision{group=%q,incident=%q}[1d]))"
+            $labels.group $labels.incident | query }}{{ .Labels.summary }}{{ end }}
+          cause: >-
+            {{ range printf "topk(1, last_over_time(theta_incident_revision{group=%q,incident=%q}[1d]))"
+            $labels.group $labels.incident | query }}{{ .Labels.cause }}{{ end }}
           description: |
-            The evidence is more than chance: act as the threshold's owner intended.
-            Any worker's page shows the current θ and which other streams are affected.
-            It resolves when new data show that θ is back, not when data stop.
+            Any worker's page shows the incident and the streams that it touches.
+            It resolves when new data show that θ is back, or the new level has lasted.
 
   - name: theta-workers
     rules:
       - record: job:theta_consumer_lag_records:sum
-        expr: sum by (job) (theta_consumer_lag_records)
+        expr: sum by (job, monitor) (theta_consumer_lag_records)
 
+      # The second half keeps it from speaking of 15 minutes that it has not seen.
       - alert: ThetaNoData
-        expr: sum by (job) (increase(theta_observations_total[10m])) == 0
-        for: 5m
+        expr: |
+          sum by (job, monitor) (increase(theta_observations_total[15m])) == 0
+          and sum by (job, monitor) (last_over_time(theta_observations_total[5m] offset 15m))
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.job }} has counted nothing for 15 minutes"
+          summary: "{{ or $labels.monitor $labels.job }} has counted nothing for 15 minutes"
           description: |
             With no lag in `theta status`, look at the producers.
             If records do arrive, see theta_rejected_total and theta_skipped_total.
@@ -74,7 +54,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.job }} is falling behind its topic"
+          summary: "{{ or $labels.monitor $labels.job }} is falling behind its topic"
           description: |
             Estimates and alerts are late, and input may be lost to retention.
             If the workers use all their CPU, add workers, up to the number of partitions.
@@ -82,13 +62,13 @@ groups:
 
       - alert: ThetaRejectsHigh
         expr: |
-          sum by (job) (rate(theta_rejected_total[5m]))
-            / sum by (job) (rate(theta_records_total[5m])) > 0.01
+          sum by (job, monitor) (rate(theta_rejected_total[5m]))
+            / sum by (job, monitor) (rate(theta_records_total[5m])) > 0.01
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.job }} rejects {{ $value | humanizePercentage }} of its records"
+          summary: "{{ or $labels.monitor $labels.job }} rejects {{ $value | humanizePercentage }} of its records"
           description: |
             Rejected records are not counted, so θ may be biased.
             The topic <group>.rejects names each one, with the reason in a header.
@@ -115,12 +95,12 @@ groups:
             avg_over_time(theta_ready[5m]) < 0.75
             or (min_over_time(theta_ready[5m]) == 0 and increase(theta_records_total[5m]) == 0)
           )
-          and on (job) (max_over_time(theta_ready[5m]) == 1)
+          and on (job, monitor) (max_over_time(theta_ready[5m]) == 1)
         for: 10m
         labels:
           severity: page
         annotations:
-          summary: "The worker {{ $labels.instance }} of {{ $labels.job }} makes no progress"
+          summary: "The worker {{ $labels.instance }} of {{ or $labels.monitor $labels.job }} makes no progress"
           description: |
             Its share of the input waits in Kafka, and alerts wait with it.
             Ask its /readyz what it is doing, and read its log for the cause.
@@ -129,13 +109,32 @@ groups:
       # Service discovery drops a dead worker, which then has no `up` to be 0.
       - alert: ThetaGroupDown
         expr: |
-          group by (job) (last_over_time(theta_info[1d])) unless on (job) (theta_ready == 1)
+          group by (job, monitor) (last_over_time(theta_info[1d])) unless on (job, monitor) (theta_ready == 1)
         for: 5m
         labels:
           severity: page
         annotations:
-          summary: "No worker of {{ $labels.job }} is counting"
+          summary: "No worker of {{ or $labels.monitor $labels.job }} is counting"
           description: |
-            No shift or threshold alert can fire until one is. Input waits in Kafka.
+            No incident can open or end until one is. Input waits in Kafka.
             Ask a worker's /readyz what it is doing, and read its log for the cause.
-            If the group was retired on purpose, silence this for a day.
+            If it was retired on purpose, silence this for a day.
+
+      - alert: ThetaNotificationsFailing
+        expr: |
+          max by (job, monitor, receiver) (theta_notification_delay_seconds) > 300
+          or sum by (job, monitor, receiver) (
+            increase(theta_notifications_total{result="refused"}[1h])
+          ) > 0
+          or max by (job, monitor) (max_over_time(theta_notifier_ready[5m])) == 0
+          and on (job, monitor) min_over_time(theta_ready[5m] offset 1m) == 1
+        for: 1m
+        labels:
+          severity: page
+        annotations:
+          summary: >-
+            Incidents of {{ or $labels.monitor $labels.job }} do not reach
+            {{ or $labels.receiver "any receiver" }}
+          description: |
+            The workers' logs say what the receiver answers. `theta notify` tries it by hand.
+            Messages wait in Kafka, but for those that it has refused as malformed.

@@ -62,11 +62,17 @@ def body_for(receiver: Receiver, source: Source, entry: Entry, now_ms: int) -> b
 
 
 def summary(source: Source, incident: Incident) -> str:
-    """`payments: issuer=US-0 went from 5% to 80% of 412 at …, and explains 97% of the excess`."""
-    name = printable(incident.cause.stream)
-    # The name is what gives way, so that the figures after it fit any receiver's limit.
-    sentence = incident_sentence(incident, _moment).replace(name, _cut(name, _NAME_CHARACTERS), 1)
-    return f"{source.name}: {sentence}"
+    return f"{source.name}: {sentence(incident)}"
+
+
+def sentence(incident: Incident) -> str:
+    """The cause's name is what gives way, so that the figures fit any receiver's limit."""
+    whole = incident_sentence(incident, _moment)
+    return whole.replace(printable(incident.cause.stream), cause_name(incident), 1)
+
+
+def cause_name(incident: Incident) -> str:
+    return _cut(printable(incident.cause.stream), _NAME_CHARACTERS)
 
 
 def alerts_body(source: Source, entries: Iterable[Entry], now_ms: int) -> bytes:
@@ -132,7 +138,7 @@ def _pagerduty(source: Source, incident: Incident, routing_key: str) -> Json:
             "source": source.topic,
             "severity": "critical",
             "timestamp": rfc3339(incident.onset_ms),
-            "component": _cut(printable(incident.cause.stream), _NAME_CHARACTERS),
+            "component": cause_name(incident),
             "group": source.name,
             "class": incident.direction,
             "custom_details": {
@@ -162,7 +168,7 @@ def _alert(source: Source, entry: Entry, now_ms: int) -> Json:
         },
         "annotations": {
             "summary": summary(source, incident),
-            "cause": _cut(printable(incident.cause.stream), _NAME_CHARACTERS),
+            "cause": cause_name(incident),
             "state": incident.state,
             "url": source.link(incident),
         },

@@ -1,13 +1,20 @@
 import math
+import re
 import subprocess
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from tests.notify.incidents import incident
 from tests.web.clients import get, scrape
 from tests.web.group import Group
 from worker.config.durations import DAY_MS
+from worker.config.input_settings import InputSettings
+from worker.engine import revisions
 from worker.engine.stream_names import stream_name
+from worker.engine.tallies import NEVER_MS
 from worker.web.metrics import selection
 from worker.web.metrics.labels import label_names
 
@@ -134,3 +141,73 @@ def test_intervals_allow_for_dependence_and_learning_streams_are_marked(served):
         ends = [samples[f"{name}_{end}"][0][1] for end in ("lower", "upper")]
         assert ends == pytest.approx(tuple(wilson))
     assert (samples["theta_learning"][0][1], samples["theta_stream_learning"][0][1]) == (0, 1)
+
+
+def with_each(group, *groupings):
+    for shard in group.shards:
+        shard.each = dict.fromkeys(groupings, NEVER_MS)
+    return group
+
+
+def test_no_name_holds_an_observation_twice(served, program):
+    group = with_each(Group(), "psp", "country", "psp+country")
+    group.worker_status.input_settings = InputSettings(by=("card",))
+    names = ["card=visa", "psp=b", "country=US", "psp=b,country=US"]
+    url = served(group.count(dict.fromkeys(names, (3, 7))))
+    sums = {
+        name: sum(value for _, value in series)
+        for name, series in scrape(url).items()
+        if re.fullmatch("theta_(stream|by_.*)(?<!late)_observations_total", name)
+    }
+    prefixes = "stream", "by_psp", "by_country", "by_psp_and_country"
+    assert sums == {f"theta_{prefix}_observations_total": 10 for prefix in prefixes}
+    pair = {"grouping": "psp+country", "psp": "b", "country": "US", "stream": "psp=b,country=US"}
+    assert scrape(url)["theta_by_psp_and_country_estimate"] == [(pair, 0.3)]
+    check = [program("promtool"), "check", "metrics"]
+    subprocess.run(check, input=get(f"{url}/metrics")[2], encoding="utf-8", check=True)
+
+
+def test_a_runaway_field_takes_only_its_share_of_the_cap(served):
+    group = with_each(Group(1, max_streams=20), "user", "psp")
+    url = served(
+        group.count({f"user={index}": (1, 1) for index in range(30)}), max_metric_streams=6
+    )
+    scrape(url)
+    group.count({"psp=a": (1, 1), "psp=b": (1, 1)})
+    samples = scrape(url)
+    assert exported(samples, "theta_by_psp_estimate") == {"psp=a", "psp=b"}
+    users = exported(samples, "theta_by_user_estimate")
+    assert len(users) == 3 + 1 and "overflow:user" in users
+    assert samples["theta_streams_omitted"] == [
+        ({"grouping": "psp"}, 0),
+        ({"grouping": "user"}, 17),
+    ]
+
+
+def test_counters_do_not_fall_when_observations_are_taken_back(served):
+    """Of 5 ones and 5 zeros, two ones were corrected to zeros."""
+    group = Group(1).count({"k=a": (3, 7)})
+    view = group.worker_status.owned[0]
+    revised = np.tile(revisions.fresh_row(), (2, 1))
+    revised[:, revisions.TAKEN_BACK] = revised[:, revisions.KINDS.index("corrections")] = 2
+    estimates = replace(view.estimates, revisions=revised)
+    group.worker_status.owned = {0: replace(view, estimates=estimates)}
+    samples = scrape(served(group))
+    names = "observations_total", "taken_back_observations_total", "net_observations"
+    found = [[value for _, value in samples[f"theta_stream_{name}"]] for name in names]
+    assert found == [[5, 7], [2, 0], [3, 7]]
+    assert ({"kind": "corrections"}, 2) in samples["theta_revisions_total"]
+
+
+def test_incidents_are_exported_once_known_and_historic_ones_never(served):
+    group = Group()
+    status, url = group.worker_status, served(group)
+    assert "theta_open_incidents" not in scrape(url)
+    status.incidents = incident("a"), incident("b", "settled"), incident("c", historic=True)
+    status.knows_incidents = True
+    samples = scrape(url)
+    states = {labels["incident"]: value for labels, value in samples["theta_incident_open"]}
+    assert (states, samples["theta_open_incidents"]) == ({"a": 1, "b": 0}, [({}, 1)])
+    assert [value for _, value in samples["theta_incident_estimate"]] == [0.05, 0.8]
+    [(labels, _)] = samples["theta_incident_revision"]
+    assert labels["summary"].startswith("issuer=US-0 went from 5% to 80% of 400 at 2026-03-01")

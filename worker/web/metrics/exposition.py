@@ -19,6 +19,7 @@ from worker.engine.tallies import NEVER_MS
 from worker.output.chart_data import thresholds
 from worker.shards.worker_status import COMMIT_BUCKETS_S, Phase, WorkerStatus
 from worker.web import health
+from worker.web.metrics.incident_series import incident_families
 from worker.web.metrics.labels import Labels
 from worker.web.metrics.selection import StreamSelector
 from worker.web.metrics.stream_series import stream_series
@@ -30,7 +31,7 @@ class Exposition:
     def __init__(self, statuses: Sequence[WorkerStatus], max_streams: Sequence[int]) -> None:
         self._statuses = statuses
         self._selectors = [
-            StreamSelector(cap, Labels(status.monitor))
+            StreamSelector(cap, Labels(status.monitor), bool(status.input_settings.by))
             for status, cap in zip(statuses, max_streams, strict=True)
         ]
         self._registry = CollectorRegistry()
@@ -103,6 +104,7 @@ def _families(worker_status: WorkerStatus) -> Iterator[Metric]:
     yield from _stage_families(worker_status)
     yield from _watching_families(worker_status)
     yield from _receiver_families(worker_status)
+    yield from incident_families(worker_status)
 
 
 def _stage_families(worker_status: WorkerStatus) -> Iterator[Metric]:

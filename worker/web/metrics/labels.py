@@ -1,4 +1,4 @@
-"""A stream's --by fields as Prometheus labels: valid, and never the same for two streams."""
+"""A stream's fields as Prometheus labels: valid, and never the same for two streams."""
 
 import re
 from collections.abc import Sequence, Set
@@ -29,22 +29,30 @@ def _valid(field: str, reserved: Set[str]) -> str:
     return name if re.match("_?[a-zA-Z]", name) and name not in reserved else f"by_{name}"
 
 
+def family_prefix(each: str | None) -> str:
+    """Every observation is in each grouping, so each has series of its own name, and no sum over
+    one name counts an observation twice."""
+    if each is None:
+        return "theta_stream"
+    return "theta_by_" + re.sub("[^a-z0-9]+", "_", each.lower().replace("+", "_and_")).strip("_")
+
+
 class Labels:
     """Writes one monitor's label sets."""
 
     def __init__(self, monitor: str) -> None:
         self._monitor = [("monitor", monitor)] if monitor else []
-        self._reserved = RESERVED | {name for name, _ in self._monitor}
-        self._names: dict[tuple[str, ...], dict[str, str]] = {}
+        self._names: dict[tuple[str | None, ...], dict[str, str]] = {}
         self.of_monitor = _written(self._monitor)
 
-    def of(self, stream: str) -> str:
+    def of(self, stream: str, each: str | None) -> str:
+        """`each` is the stream's grouping, if that is one of --each."""
         values = labels_of(stream)
-        fields = tuple(values)
-        if fields not in self._names:
-            self._names[fields] = label_names(fields, self._reserved)
-        pairs = [(self._names[fields][field], _distinct(value)) for field, value in values.items()]
-        return _written([*self._monitor, *pairs, ("stream", stream)])
+        own = self._monitor if each is None else [*self._monitor, ("grouping", each)]
+        if (key := (each, *values)) not in self._names:
+            self._names[key] = label_names(list(values), RESERVED | {name for name, _ in own})
+        pairs = [(self._names[key][field], _distinct(value)) for field, value in values.items()]
+        return _written([*own, *pairs, ("stream", stream)])
 
 
 def _written(pairs: Sequence[tuple[str, str]]) -> str:

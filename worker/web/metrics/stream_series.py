@@ -3,18 +3,18 @@
 Written from columns, since prometheus-client takes several objects and checks for each sample.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from worker.engine import revisions
 from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Ints
 from worker.model import corrected_prevalence, estimate, interval, log_likelihood
 from worker.output.chart_data import DIRECTIONS, SIDES, thresholds
-from worker.web.metrics.labels import escape
+from worker.web.metrics.labels import escape, family_prefix
 from worker.web.metrics.selection import Part, Selection
 
 MEANINGS = {
@@ -37,6 +37,10 @@ MEANINGS = {
     "threshold_firing": "1 while the threshold alert is firing.",
     "streams": "This worker's streams, besides all.",
     "streams_omitted": "Those of them that the cap leaves out.",
+    "grouping_info": "What the names of a grouping's series start with.",
+    "taken_back_observations_total": "Observations that a correction or withdrawal took back.",
+    "net_observations": "Observations counted and not taken back, by outcome.",
+    "revisions_total": "Records that repeated or revised earlier ones, by kind.",
 }
 
 
@@ -50,23 +54,34 @@ class _Column(NamedTuple):
 
 def stream_series(selections: Sequence[Selection]) -> str:
     """`selections` has one for each monitor."""
-    lines: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    # By the series' name, with its family in MEANINGS.
+    lines: dict[str, tuple[str, list[str]]] = {}
     for selection in selections:
-        for prefix, parts, columns_of in (
-            ("theta", selection.all, _columns),
-            ("theta_stream", selection.whole, _columns),
-            ("theta_stream", selection.alerts_only, _raised_alert_columns),
-        ):
-            for part in parts:
-                for column in columns_of(part) if part.labels else ():
-                    lines[prefix, column.family] += _samples(prefix, column, part.labels)
-        for family, count in ("streams", selection.streams), ("streams_omitted", selection.omitted):
-            column = _Column(family, "", np.array([count]))
-            lines["theta", family] += _samples("theta", column, [selection.labels])
+        for prefix, column, label_sets in _all_columns(selection):
+            _, samples = lines.setdefault(f"{prefix}_{column.family}", (column.family, []))
+            samples += _samples(prefix, column, label_sets)
     text = []
-    for (prefix, family), samples in lines.items():
-        text += [_heading(f"{prefix}_{family}", MEANINGS[family]), *samples]
+    for name, (family, samples) in lines.items():
+        text += [_heading(name, MEANINGS[family]), *samples]
     return "".join(text)
+
+
+def _all_columns(selection: Selection) -> Iterator[tuple[str, _Column, list[str]]]:
+    parts = [("theta", part, _columns) for part in selection.all]
+    for grouping in selection.groupings:
+        prefix = family_prefix(grouping.each)
+        parts += [(prefix, part, _columns) for part in grouping.whole]
+        parts += [(prefix, part, _raised_alert_columns) for part in grouping.alerts_only]
+        own = "" if grouping.each is None else f'grouping="{escape(grouping.each)}"'
+        for family, labels, value in (
+            ("streams", own, grouping.streams),
+            ("streams_omitted", own, grouping.omitted),
+            ("grouping_info", f'{own},prefix="{prefix}"'.removeprefix(","), 1),
+        ):
+            yield "theta", _Column(family, labels, np.array([value])), [selection.labels]
+    for prefix, part, columns_of in parts:
+        for column in columns_of(part) if part.labels else ():
+            yield prefix, column, part.labels
 
 
 def _heading(name: str, meaning: str) -> str:
@@ -87,7 +102,10 @@ def _samples(prefix: str, column: _Column, label_sets: list[str]) -> list[str]:
 def _columns(part: Part) -> Iterator[_Column]:
     estimates, rows = part.estimates, part.rows
     totals = estimates.totals[rows]
-    yield from _by_outcome("observations_total", totals)
+    if estimates.revisions is None:
+        yield from _by_outcome("observations_total", totals)
+    else:
+        yield from _revised_columns(totals, estimates.revisions[rows])
     yield from _estimates(part, "", "", totals, length_ms=None)
     yield _Column("log_likelihood", "", log_likelihood(*totals.T))
     for window in estimates.windows:
@@ -101,6 +119,16 @@ def _columns(part: Part) -> Iterator[_Column]:
     last_s = _seconds(estimates.last_observation_ms[rows], never=np.nan)
     yield _Column("last_observation_timestamp_seconds", "", last_s)
     yield from _alert_columns(part, quiet=0)
+
+
+def _revised_columns(totals: Ints, revised: Ints) -> Iterator[_Column]:
+    """A counter that fell would read as a restart, so what is taken back is counted apart."""
+    taken_back = revised[:, revisions.TAKEN_BACK :]
+    yield from _by_outcome("observations_total", totals + taken_back)
+    yield from _by_outcome("taken_back_observations_total", taken_back)
+    yield from _by_outcome("net_observations", totals)
+    for index, kind in enumerate(revisions.KINDS):
+        yield _Column("revisions_total", f'kind="{kind}"', revised[:, index])
 
 
 def _raised_alert_columns(part: Part) -> Iterator[_Column]:
