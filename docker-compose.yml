@@ -16,12 +16,10 @@ x-theta: &theta
 
 x-worker: &worker
   <<: *theta
+  command: run --config /etc/theta/theta.toml
+  volumes: ["./deploy/compose:/etc/theta:ro"]
   environment:
-    THETA_BOOTSTRAP_SERVERS: kafka:19092
-    THETA_TOPIC: observations
-    THETA_BY: region
-    THETA_WINDOW: 5m 1h 1d
-    THETA_ABOVE: "0.2"
+    SLACK_URL: ${SLACK_URL:-}
   mem_limit: 1g
   stop_grace_period: 30s
   healthcheck:

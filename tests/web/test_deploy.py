@@ -10,8 +10,6 @@ import pytest
 import yaml
 
 from worker.cli import run, sample
-from worker.config.options import read_settings
-from worker.config.watch_settings import WatchSettings
 
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(sys.executable).parent
@@ -62,20 +60,33 @@ def test_compose_pins_its_images_keeps_to_loopback_and_mounts_files_that_exist()
         assert all((ROOT / mount.split(":")[0]).exists() for mount in service.get("volumes", []))
 
 
-def test_the_shipped_settings_are_ones_that_theta_takes(monkeypatch):
+def started(config, monkeypatch):
+    requests = []
+    monkeypatch.setattr(run.command, "_together", requests.extend)
+    arguments = ["--config", str(ROOT / config), "--properties-file", os.devnull]
+    run.command.main(arguments, standalone_mode=False)
+    return [request.monitor for request in requests]
+
+
+def test_compose_mounts_a_config_file_that_watches_its_feed(monkeypatch):
     services = load("docker-compose.yml")["services"]
-    [generator] = load("deploy/kubernetes/kustomization.yaml")["configMapGenerator"]
-    literals = dict(literal.split("=") for literal in generator["literals"])
-    for settings in (services["worker"]["environment"], literals):
-        assert set(settings) <= {parameter.envvar for parameter in run.command.params}
-        with monkeypatch.context() as patch:
-            for name, value in settings.items():
-                patch.setenv(name, value)
-            given = run.command.make_context("run", []).params["window"]
-        windows = read_settings(WatchSettings, {"window": given}).windows
-        assert [window.name for window in windows] == settings["THETA_WINDOW"].split()
+    source, target, _ = services["worker"]["volumes"][0].split(":")
+    config = services["worker"]["command"].split()[-1].replace(target, source, 1)
+    [monitor] = started(config, monkeypatch)
     feed = sample.command.make_context("sample", services["feed"]["command"].split()[1:])
-    assert feed.params["topic"] == services["worker"]["environment"]["THETA_TOPIC"]
+    assert monitor.topic == feed.params["topic"]
+
+
+def test_the_manifests_mount_a_config_file_that_keeps_the_released_group(monkeypatch):
+    [generator] = load("deploy/kubernetes/kustomization.yaml")["configMapGenerator"]
+    pod = load("deploy/kubernetes/deployment.yaml")["spec"]["template"]["spec"]
+    [worker], [name] = pod["containers"], generator["files"]
+    [volume] = [each for each in pod["volumes"] if "configMap" in each]
+    [mount] = [each for each in worker["volumeMounts"] if each["name"] == volume["name"]]
+    assert volume["configMap"]["name"] == generator["name"]
+    assert worker["args"] == ["run", "--config", f"{mount['mountPath']}/{name}"]
+    [monitor] = started(f"deploy/kubernetes/{name}", monkeypatch)
+    assert monitor.group == "theta.observations"
 
 
 def test_the_entrypoint_loads_built_kernels_on_another_cpu(tmp_path):
