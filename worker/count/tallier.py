@@ -24,6 +24,8 @@ from worker.count.text_cache import TextCache
 from worker.count.times.iso_and_epoch import END_MS, FIRST_MS
 from worker.count.times.time_fields import TimeFields
 from worker.count.values import TOTAL_LABELS, Outcomes, plain
+from worker.count.versions.reader import VersionReader
+from worker.count.versions.rows import Versions
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows, Tallies, joined, no_rows
 from worker.errors import UsageError
 from worker.kernels.arrays import Bools, Int32s, Ints
@@ -52,7 +54,7 @@ class Tallied(NamedTuple):
 
 
 class Tallier:
-    """For one thread at a time."""
+    """For one thread at a time. With --id or --cumulative it gives versions, and no tallies."""
 
     def __init__(
         self,
@@ -77,6 +79,7 @@ class Tallier:
         has_counts = bool(input_settings.count_fields)
         self._counts = Counts(input_settings, table_separator) if has_counts else None
         self._times = TimeFields(input_settings)
+        self.versions = VersionReader(input_settings) if input_settings.has_versions else None
         self._new_grouping()
         self._rows, self._row_count = no_rows(), 0
         # By a hash of stream and tick: the row that last had it. A wrong guess costs one more row.
@@ -86,6 +89,8 @@ class Tallier:
 
     @property
     def pending_rows(self) -> int:
+        if self.versions:
+            return self.versions.pending_rows
         return self._row_count + sum(len(tallies.rows) for tallies in self._earlier)
 
     def add(
@@ -106,8 +111,13 @@ class Tallier:
         if len(verdicts) != size or any(columns[field].size != size for field in self.fields):
             raise ValueError("the columns differ in length")
         if self._grouping.is_full:
-            self._earlier.append(self._take_rows())
+            if self.versions:
+                self.versions.set_aside(self._grouping.names.texts())
+            else:
+                self._earlier.append(self._take_rows())
             self._new_grouping()
+        if self.versions:
+            self.versions.note_withdrawals(columns, verdicts)
         for each in self._filters:
             each.apply(columns, verdicts)
         if self._counts:
@@ -115,9 +125,22 @@ class Tallier:
         else:
             ones = self._read_outcomes(columns[self.fields[0]], verdicts, is_bare)
             totals = _NO_TOTALS
+        written_ms = times_ms
         if input_settings.time is not None:
             times_ms = self._times.read(columns, verdicts)
         streams = self._grouping.streams(columns, verdicts)
+        if self.versions:
+            written_ms = np.array(written_ms, np.int64)
+            if self._tick_ms == TICK_MS:
+                _mend_timestamps(written_ms, now_ms)
+            times_ms = written_ms if input_settings.time is None else times_ms
+            self.versions.add(
+                columns, verdicts, written_ms=written_ms, times_ms=times_ms, ones=ones,
+                totals=totals, streams=streams, names=self._grouping.names.texts(),
+            )  # fmt: skip
+            has_come = (verdicts == 0) & (times_ms <= now_ms + CLOCK_SKEW_MS)
+            newest_ms = int(np.where(has_come, times_ms, NEVER_MS).max(initial=NEVER_MS))
+            return Tallied(verdicts, min(newest_ms, now_ms), times_ms)
         self._rows = grown(self._rows, self._row_count + (1 + len(streams)) * size)
         times_ms = read_only(times_ms, np.int64)
         are_timestamps = input_settings.time is None and self._tick_ms == TICK_MS
@@ -145,6 +168,8 @@ class Tallier:
         if self._counts:
             yield from self._counts.doubts()
         yield from self._times.doubts()
+        if self.versions:
+            yield from self.versions.doubts()
         if self._counts:
             yield from self._series.doubts(self._grouping.names.texts())
 
@@ -156,6 +181,11 @@ class Tallier:
         """All that was counted since the last take. `all` is name 0, and no name comes twice."""
         parts, self._earlier = [*self._earlier, self._take_rows()], []
         return parts[0] if len(parts) == 1 else joined(parts)
+
+    def take_versions(self) -> Versions:
+        """All since the last take, in their order."""
+        assert self.versions is not None
+        return self.versions.take(self._grouping.names.texts())
 
     def _new_grouping(self) -> None:
         """Only counts can be sums of other records. Totals that --where asks for are meant."""

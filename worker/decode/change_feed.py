@@ -11,19 +11,18 @@ import numpy as np
 from worker.config.input_settings import InputSettings
 from worker.config.zones import zone_named
 from worker.count.checks.doubt import Doubt, Weight
-from worker.count.field_names import fields_of, folded
+from worker.count.field_names import ROW_FIELD, fields_of, folded, operation_field
 from worker.count.reasons import Reason, Verdicts
 from worker.count.text_cache import TextCache
 from worker.count.times.formats import LOCAL_EPOCH
 from worker.decode.json.members import is_connect_envelope, members
 from worker.kernels.texts import Texts
 
-_ROW_FIELD = re.compile(r"((?:.*\.)?)(?:after|before)\..+", re.IGNORECASE)
 _ZONELESS = re.compile(r"io\.debezium\.time\.(Micro|Nano)?Timestamp")
 
 
 class Changes:
-    """Notices updates and deletes, which are not new observations of their rows."""
+    """Notices updates and deletes, which without --id would count as new observations."""
 
     def __init__(self, field: str) -> None:
         self.field = field
@@ -32,12 +31,11 @@ class Changes:
 
     @classmethod
     def of(cls, input_settings: InputSettings) -> "Changes | None":
-        """None unless the outcome is in a changed row, and no option picks the operations."""
-        fields = fields_of(input_settings)
-        in_row = _ROW_FIELD.fullmatch(fields[0])
-        if in_row is None or folded(f"{in_row[1]}op") in map(folded, fields):
+        """None unless the outcome is in a changed row, and no option says what changes mean."""
+        field = operation_field(input_settings)
+        if field is None or input_settings.has_versions:
             return None
-        return cls(f"{in_row[1]}op")
+        return None if folded(field) in map(folded, fields_of(input_settings)) else cls(field)
 
     def note(self, operations: Texts, verdicts: Verdicts) -> None:
         if not self._has_changes:
@@ -46,13 +44,13 @@ class Changes:
 
     def doubts(self) -> Iterator[Doubt]:
         if self._has_changes:
-            field = shlex.quote(self.field)
+            field, row_id = shlex.quote(self.field), f"{self.field.removesuffix('op')}after.FIELD"
             yield Doubt(
                 "change feed",
                 Weight.MISTAKE,
-                "this change feed has updates or deletes, which cannot replace what was counted, "
-                "so θ would not be that of its table. To count events and not rows, name their "
-                f"kinds: --where {field}=c --where {field}=r counts each row as it was first seen",
+                "this change feed has updates or deletes, so θ would not be that of its table: "
+                f"give the table's primary key as --id {row_id}, or on a topic --id @key. To count "
+                f"each row as it was first seen, give --where {field}=c --where {field}=r",
             )
 
 
@@ -68,7 +66,7 @@ def zone_doubts(document: Any, input_settings: InputSettings) -> Iterator[Doubt]
         if _ZONELESS.fullmatch(_type_name(document["schema"], field.split(".")[1:])):
             text = f"its schema says that {field!r} is a time with no zone: {fix}"
             yield Doubt("zoneless", Weight.MISTAKE, text)
-    elif _ROW_FIELD.fullmatch(field):
+    elif ROW_FIELD.fullmatch(field):
         text = f"{field!r} is read as an epoch, in UTC; if its column has no zone, {fix}"
         yield Doubt("zoneless", Weight.REMARK, text)
 

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from worker.errors import UsageError
 from worker.files.progress import progress
 from worker.files.read.batch import Batch, RowFile
 from worker.files.read.columns import columns_of, header_note, is_plain_list
+from worker.files.reconciling import FileVersions
 from worker.files.row_account import RowAccount
 from worker.files.spool import Spool
 from worker.kernels.arrays import Ints
@@ -31,7 +33,7 @@ MAX_STEPS = 10_000
 TURNOVER = 10
 _BATCHES_AHEAD = 3
 _HEAP_PRIMER_BYTES = 30 << 20
-_TAKE_ROWS = 1 << 18
+_TAKE_ROWS, _TAKE_VERSIONS = 1 << 18, 1 << 14
 
 
 class _Columns:
@@ -131,7 +133,8 @@ class _Documents:
 def new_spool(input_settings: InputSettings, watch_settings: WatchSettings) -> Spool:
     tick_ms = 1 if input_settings.time is None else TICK_MS
     turnover = TURNOVER if watch_settings.forget_after_ms else 1
-    return Spool(tick_ms, watch_settings.max_streams * turnover, each_of(input_settings))
+    max_streams = watch_settings.max_streams * turnover
+    return Spool(tick_ms, max_streams, each_of(input_settings), input_settings.cumulative)
 
 
 class RowCounter:
@@ -148,7 +151,9 @@ class RowCounter:
         self._by_row, self._spool, tick_ms = input_settings.time is None, spool, spool.tick_ms
         # The latest time that is not in the future or, without --time, the number of rows.
         self.newest_ms = NEVER_MS
-        self._file = file
+        self._file, self._versions = file, None
+        if input_settings.has_versions:
+            self._versions = FileVersions(input_settings, spool, _now_ms())
         self._reader = (
             _Documents(input_settings, tick_ms)
             if file.is_json
@@ -157,6 +162,16 @@ class RowCounter:
 
     def count(self, account: RowAccount) -> list[Doubt]:
         """Tallies the whole file into the spool."""
+        if self._versions is None:
+            return self._read(account)
+        with closing(self._versions):
+            doubts = self._read(account)
+            self._versions.finish()
+        if not self._by_row:
+            self.newest_ms = self._versions.newest_ms
+        return [*doubts, *self._versions.doubts()]
+
+    def _read(self, account: RowAccount) -> list[Doubt]:
         # Once it has freed a block this large, glibc reuses each batch's memory for the next.
         # Otherwise it returns it to the system, and page faults cost more than the splitting.
         np.empty(_HEAP_PRIMER_BYTES, np.uint8)
@@ -169,7 +184,7 @@ class RowCounter:
                 advance(batch.share_read)
             for tallying in waiting:
                 tallying.result()
-        self._spool.add(self._reader.tallier.take())
+        self._take()
         doubts = self._reader.doubts()
         # With many streams its tables are large, and the engine needs the room.
         del self._reader
@@ -182,12 +197,24 @@ class RowCounter:
             self.newest_ms = int(times_ms[-1]) + 1
             while self.newest_ms > MAX_STEPS * self._spool.tick_ms:
                 self._spool.tick_ms *= 10
-            times_ms //= self._spool.tick_ms
-            times_ms *= self._spool.tick_ms
+            # Versions are ordered by their rows, so they are given their steps later.
+            if self._versions is None:
+                times_ms //= self._spool.tick_ms
+                times_ms *= self._spool.tick_ms
         if batch.flaws.any():
             times_ms = times_ms[batch.flaws == 0]
-        tallied = self._reader.add(batch, times_ms, time.time_ns() // 1_000_000)
+        tallied = self._reader.add(batch, times_ms, _now_ms())
         self.newest_ms = max(self.newest_ms, tallied.newest_ms)
         account.add(batch, tallied.verdicts, lambda why, row: self._reader.advise(why, batch, row))
-        if self._reader.tallier.pending_rows >= _TAKE_ROWS:
+        if self._reader.tallier.pending_rows >= (_TAKE_VERSIONS if self._versions else _TAKE_ROWS):
+            self._take()
+
+    def _take(self) -> None:
+        if self._versions is None:
             self._spool.add(self._reader.tallier.take())
+        else:
+            self._versions.add(self._reader.tallier.take_versions())
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000

@@ -64,7 +64,7 @@ class Series:
         return (
             "the counts only rise, as running totals do, but each row is added as new "
             f"observations. If they are running totals, the whole is {n1:,} of {n1 + n0:,}: "
-            "give each row's difference from the one before instead"
+            "give --cumulative"
         )
 
 
