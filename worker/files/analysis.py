@@ -228,17 +228,19 @@ def _run(streams: Streams, spool: Spool, newest_ms: int, by_row: bool) -> tuple[
         # All at once, since a table that grows is held twice while it does.
         streams.table.admit(spool.used_names())
     with progress("Looking for shifts") as advance:
-        for rows, share in _slices(spool, by_row):
+        for rows, share in _slices(spool, by_row, for_engine=True):
             clock_ms = newest_ms if share == 1 else min(int(rows[-1, TIME_MS]), newest_ms)
             alerts += streams.advance(Tallies(names, rows), clock_ms)
             ahead = rows[rows[:, TIME_MS].searchsorted(newest_ms, "right") :]
             future += int(ahead[ahead[:, STREAM] == 0, N1 : N0 + 1].sum())
             advance(share)
+    if (revised := spool.revised_records()) is not None:
+        alerts += streams.advance(revised, newest_ms)
     return alerts, future
 
 
-def _slices(spool: Spool, by_row: bool) -> Iterator[tuple[Rows, float]]:
-    for rows, share in spool.slices():
+def _slices(spool: Spool, by_row: bool, for_engine: bool = False) -> Iterator[tuple[Rows, float]]:
+    for rows, share in spool.slices(for_engine):
         # Rows are numbered from 0 while their steps may still be merged, and from 1 for users.
         rows[:, TIME_MS] += by_row
         yield rows, share
