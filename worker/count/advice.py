@@ -10,6 +10,8 @@ from worker.count.counts import THOUSANDS_ADVICE, ambiguous_mark, count_of
 from worker.count.field_names import fields_of, find_field, folded, no_such_field, shortened
 from worker.count.reasons import MAX_COUNT, MAX_DEPTH, MAX_INPUT_BYTES, MAX_LABEL_BYTES, Reason
 from worker.count.times.formats import formats_for, parse_time
+from worker.count.times.time_fields import parts_of
+from worker.count.times.week_texts import find_week
 from worker.count.values import TOTAL_LABELS, is_document, is_row, label_of, text_of, unpadded
 from worker.terminal import printable
 
@@ -221,21 +223,24 @@ def _on_value(input_settings: InputSettings, reason: Reason, sample: Sample) -> 
 
 def _on_time(input_settings: InputSettings, reason: Reason, sample: Sample) -> str:
     field = input_settings.time or ""
-    text = unpadded(text_of(sample.value(field) or b""))
+    fields = [field] if sample.value(field) is not None else parts_of(input_settings)
+    text = " ".join(unpadded(text_of(sample.value(each) or b"")) for each in fields)
     if input_settings.time_format:
         fault = f"does not fit --time-format {input_settings.time_format!r}"
     elif reason is Reason.AMBIGUOUS_DATE:
         fault = "is not read by a guess"
     else:
-        fault = "is not an RFC 3339 time, a date, an ISO week or an epoch"
+        fault = "is not an RFC 3339 time, a date, a week or an epoch"
     readings = [
         f"--time-format {shlex.quote(each)} for {parse_time(text, each):%Y-%m-%d}"
         for each in formats_for(text)
     ]
     if readings:
         fix = f"give {', or '.join(readings)}"
+    elif find_week(text, takes_bare="week" in parts_of(input_settings).values()):
+        fix = "its year has no such week, by the weeks that --weeks names"
     elif text.replace(".", "", 1).isdecimal():
         fix = "give --time-format epoch-days if it counts days, or %s if it counts seconds"
     else:
         fix = "give its strptime format to --time-format"
-    return f"{sample.shown(field)} {fault}: {fix}"
+    return f"{shortened(text)!r} in {field!r} {fault}: {fix}"

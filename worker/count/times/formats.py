@@ -5,14 +5,23 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from worker.config.durations import DAY_MS, SECOND_MS
+from worker.config.weeks import Weeks
+from worker.count.times.week_texts import start_of, week_by_format
 from worker.errors import UsageError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # An epoch in any unit that counts a wall clock's time as if it were UTC.
 LOCAL_EPOCH = "local-epoch"
+# The usual forms, and also dates with the year last.
+DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+MONTH_NAMES = [
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+]  # fmt: skip
+WEEKDAY_NAMES = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 # A number of units, from an origin. Days have no zone, and so begin when --timezone's do.
-_COUNTED_FROM = {
+COUNTED_FROM = {
     "%s": (SECOND_MS, EPOCH),
     "%Q": (1, EPOCH),
     "epoch-days": (DAY_MS, datetime(1970, 1, 1)),
@@ -21,7 +30,9 @@ _COUNTED_FROM = {
 _NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%%": "%%"}
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_DATES_WITH_NAMES = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
+_OTHER_DATES = ("%b-%y", "%b %y", "%G %V", "%Y %m")
+# strptime stops at microseconds.
+_NANOSECONDS = re.compile(r"(?<=\d[.,]\d{6})\d{1,3}(?!\d)")
 _FORMATS_BY_DIGITS = {
     4: ["%Y"],
     6: ["%Y%m", "%G%V", "%y%m%d"],
@@ -34,10 +45,15 @@ _EPOCH_DAYS, _SPREADSHEET_DAYS = range(10_000, 30_000), range(30_000, 60_000)
 _LIKELY_YEARS = range(1900, 2100)
 
 
-def parse_time(text: str, time_format: str) -> datetime:
+def is_pattern(time_format: str | None) -> bool:
+    """Whether it names the one form that is read, in place of the usual ones."""
+    return time_format not in (None, "", LOCAL_EPOCH, DAY_FIRST, MONTH_FIRST)
+
+
+def parse_time(text: str, time_format: str, weeks: Weeks | None = None) -> datetime:
     """`time_format` has been through `checked_format`. Raises ValueError."""
-    if time_format in _COUNTED_FROM:
-        unit_ms, origin = _COUNTED_FROM[time_format]
+    if time_format in COUNTED_FROM:
+        unit_ms, origin = COUNTED_FROM[time_format]
         if not _NUMBER.fullmatch(text):
             raise ValueError(text)
         length_ms = Decimal(text.replace(",", ".")) * unit_ms
@@ -47,12 +63,12 @@ def parse_time(text: str, time_format: str) -> datetime:
             return origin + timedelta(milliseconds=int(length_ms))
         except OverflowError:
             raise ValueError(text) from None
-    if _is_iso_week(time_format):
-        monday = datetime.strptime(f"{text} 1", f"{time_format} %u")
-        # strptime takes week 53 of a year that has 52 for the first of the next.
-        if f"{monday:%G}" not in text:
-            raise ValueError(text)
-        return monday
+    if is_week(time_format):
+        if week := week_by_format(text, time_format):
+            return start_of(week, weeks)
+        raise ValueError(text)
+    if re.search(r"%S[.,]%f(?!%[YymdjHIMS]|\d)", time_format):
+        text = _NANOSECONDS.sub("", text, count=1)
     time = datetime.strptime(text, time_format)
     if "%Z" in time_format and not time.tzinfo:
         # strptime also takes this machine's own zone names, and then drops them.
@@ -68,7 +84,7 @@ def fits(text: str, time_format: str) -> bool:
     except (ValueError, re.error):
         return False
     # Where nothing separates them, strptime would also take fields of one digit.
-    is_packed = text.isdecimal() and time_format not in _COUNTED_FROM
+    is_packed = text.isdecimal() and time_format not in COUNTED_FROM
     return time.year in _LIKELY_YEARS and not (is_packed and time.strftime(time_format) != text)
 
 
@@ -81,9 +97,18 @@ def formats_for(text: str) -> list[str]:
         return ["epoch-days"]
     if text.isdecimal():
         return [each for each in _FORMATS_BY_DIGITS.get(len(text), []) if fits(text, each)]
-    dates = list(_DATES_WITH_NAMES)
+    dates = list(_OTHER_DATES)
     if mark := re.match(r"\d+([-/.] ?)\d", text):
-        orders = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d", "%Y %d %m", "%G %V")
+        orders = (
+            "%d %m %Y",
+            "%m %d %Y",
+            "%d %m %y",
+            "%m %d %y",
+            "%y %m %d",
+            "%Y %d %m",
+            "%G %V",
+            "%m %Y",
+        )
         dates = [order.replace(" ", mark[1]) for order in orders]
     return [date + clock for date in dates for clock in _CLOCKS if fits(text, date + clock)]
 
@@ -92,9 +117,9 @@ def with_day_and_month_swapped(time_format: str) -> str:
     return re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", time_format)
 
 
-def checked_format(time_format: str) -> str:
+def checked_format(time_format: str, weeks: Weeks | None = None) -> str:
     """Spells out shorthands, and refuses formats with which strptime is silently wrong."""
-    if time_format in (*_COUNTED_FROM, LOCAL_EPOCH):
+    if time_format in COUNTED_FROM:
         return time_format
     full = re.sub("%-?(.)", lambda code: _SHORTHANDS.get(f"%{code[1]}", f"%{code[1]}"), time_format)
     codes = _codes(full)
@@ -109,8 +134,10 @@ def checked_format(time_format: str) -> str:
         problem = "has AM or PM (%p), which needs the 12-hour clock, %I"
     elif "d" in codes and not codes & set("mbB"):
         problem = "has a day but no month"
-    elif codes & set("UWV") and not codes & set("aAuw") and not _is_iso_week(full):
-        problem = "has a week but no weekday; only an ISO week, %V with its year %G, needs none"
+    elif codes & set("UWV") and not codes & set("aAuw") and not is_week(full):
+        problem = "has a week but no weekday; only %V, with its year %G, needs none"
+    elif weeks == "mmwr" and codes & set("UWV") and not is_week(full):
+        problem = "does not count MMWR weeks: only %G and %V, with no weekday, follow --weeks"
     else:
         try:
             parse_time(EPOCH.strftime(full), full)
@@ -125,5 +152,5 @@ def _codes(time_format: str) -> set[str]:
     return set(re.findall("%(.)", time_format))
 
 
-def _is_iso_week(time_format: str) -> bool:
+def is_week(time_format: str) -> bool:
     return "%V" in time_format and _codes(time_format) == {"G", "V"}

@@ -33,15 +33,15 @@ _STAMP = np.frombuffer(b"0000-00-00T00:00:00.000Z", np.uint8)
 
 
 @inlined
-def _is_digit(char: int) -> bool:
+def is_digit(char: int) -> bool:
     return bool(index(char - _ZERO) < index(10))
 
 
 @inlined
-def _pair(data: Bytes, at: int) -> int:
+def two_digits(data: Bytes, at: int) -> int:
     """Two digits as a number, or else one so far below zero that no sum with it is valid."""
     tens, units = byte_at(data, at), byte_at(data, at + 1)
-    return tens * 10 + units - 11 * _ZERO if _is_digit(tens) & _is_digit(units) else _NOT_DIGITS
+    return tens * 10 + units - 11 * _ZERO if is_digit(tens) & is_digit(units) else _NOT_DIGITS
 
 
 @inlined
@@ -49,9 +49,9 @@ def _fraction_ms(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The thousandths in a fraction at `at`, if one is there, and where it ends."""
     thousandths = 0
     # Setting one bit turns a decimal comma into a point.
-    if at + 1 < end and byte_at(data, at) | 2 == _DOT and _is_digit(byte_at(data, at + 1)):
+    if at + 1 < end and byte_at(data, at) | 2 == _DOT and is_digit(byte_at(data, at + 1)):
         first = at = at + 1
-        while at < end and _is_digit(byte_at(data, at)):
+        while at < end and is_digit(byte_at(data, at)):
             if at < first + 3:
                 thousandths = thousandths * 10 + byte_at(data, at) - _ZERO
             at += 1
@@ -62,8 +62,14 @@ def _fraction_ms(data: Bytes, at: int, end: int) -> tuple[int, int]:
 @inlined
 def _date_ms(data: Bytes, at: int) -> int:
     """END_MS unless there is a real YYYY-MM-DD at `at`."""
-    year = _pair(data, at) * 100 + _pair(data, at + 2)
-    month, day = _pair(data, at + 5), _pair(data, at + 8)
+    year = two_digits(data, at) * 100 + two_digits(data, at + 2)
+    month, day = two_digits(data, at + 5), two_digits(data, at + 8)
+    return day_start_ms(year, month, day)
+
+
+@inlined
+def day_start_ms(year: int, month: int, day: int) -> int:
+    """END_MS unless there is such a day."""
     if year < 1000 or not 1 <= month <= 12 or not 1 <= day <= _MONTH_DAYS[index(month)]:
         return END_MS
     if month == 2 and day == 29 and (year % 4 or (year % 100 == 0 and year % 400)):
@@ -85,7 +91,7 @@ def _zone_ms(data: Bytes, at: int, end: int) -> int:
     has_minutes = length == 5 or (length == 6 and byte_at(data, at + 3) == _COLON)
     if (sign != _PLUS and sign != _DASH) or not (length == 3 or has_minutes):
         return -DAY_MS
-    hours, minutes = _pair(data, at + 1), _pair(data, end - 2) if has_minutes else 0
+    hours, minutes = two_digits(data, at + 1), two_digits(data, end - 2) if has_minutes else 0
     if not (0 <= hours < 24 and 0 <= minutes < 60):
         return -DAY_MS
     return (hours * HOUR_MS + minutes * MINUTE_MS) * (1 if sign == _PLUS else -1)
@@ -101,9 +107,14 @@ def _calendar(data: Bytes, start: int, end: int) -> tuple[int, int]:
     separator = byte_at(data, start + 10)
     if (separator | _LOWER != _T and separator != _SPACE) or byte_at(data, start + 13) != _COLON:
         return 0, OTHER
-    hour, minute, second, thousandths = _pair(data, start + 11), _pair(data, start + 14), 0, 0
+    hour, minute, second, thousandths = (
+        two_digits(data, start + 11),
+        two_digits(data, start + 14),
+        0,
+        0,
+    )
     if at + 3 <= end and byte_at(data, at) == _COLON:
-        second = _pair(data, at + 1)
+        second = two_digits(data, at + 1)
         thousandths, at = _fraction_ms(data, at + 3, end)
     if not (0 <= hour < 24 and 0 <= minute < 60 and 0 <= second <= 60):
         return 0, OTHER
@@ -131,7 +142,7 @@ def _eighteen_digits(data: Bytes, start: int, leading: int) -> tuple[int, int]:
 def _epoch(data: Bytes, start: int, end: int) -> tuple[int, int]:
     """The number of digits gives the unit. 12 and 14 may be calendar times, and are left."""
     at, leading = start, 0
-    while at < end and _is_digit(byte_at(data, at)):
+    while at < end and is_digit(byte_at(data, at)):
         if at < start + 13:
             leading = leading * 10 + byte_at(data, at) - _ZERO
         at += 1

@@ -2,35 +2,44 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
 
 from worker.config.durations import MINUTE_MS, SECOND_MS, YEAR_MS
+from worker.config.weeks import Weeks
 from worker.config.zones import zone_named
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.reasons import Reason, Verdicts
 from worker.count.text_cache import TextCache, as_texts, undecided
 from worker.count.times import iso_and_epoch as kernels
+from worker.count.times.format_kernel import FormatKernel
 from worker.count.times.formats import (
+    DAY_FIRST,
     EPOCH,
     LOCAL_EPOCH,
+    MONTH_FIRST,
     checked_format,
     fits,
     formats_for,
+    is_pattern,
+    is_week,
     parse_time,
     with_day_and_month_swapped,
 )
 from worker.count.times.iso_and_epoch import END_MS, FIRST_MS, LATE_SECONDS, LOCAL, OTHER, TICKS
+from worker.count.times.shapes import Part, format_of
+from worker.count.times.week_texts import find_week, quarter_start, start_of, week_by_format
 from worker.count.values import text_of, unpadded
 from worker.kernels.arrays import Bools, Bytes, Ints
 from worker.kernels.texts import Texts
 
 _MS = timedelta(milliseconds=1)
 _MAX_TIME_BYTES = 200
-_WEEK = re.compile(r"(\d{4})-?W(\d\d?)(?:-?([1-7]))?", re.IGNORECASE)
+_MOST_SHAPES = 16
 _MONTH = re.compile(r"(\d{4})-(\d\d)")
 _YEAR_AND_NUMBER = re.compile(r"\d{4}[-/.]\d")
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:[T ] ?(\d\d?)(:.*))?")
@@ -46,33 +55,47 @@ _ZONE_NAME = re.compile(r"(?<=[\dZ])\[[\w/+-]+\]$|(?<=[+-]\d{4}) [A-Z]{3,5}$")
 class Times:
     """A local time that a clock change repeats or skips takes the offset from before the change."""
 
-    def __init__(self, time_format: str | None, zone_name: str) -> None:
-        self._zone = zone_named(zone_name)
+    def __init__(
+        self,
+        time_format: str | None,
+        zone_name: str,
+        weeks: Weeks | None = None,
+        parts: Sequence[Part | None] = (),
+    ) -> None:
+        """`parts` says what each field holds, where the texts are several fields joined."""
+        self._zone, self._weeks, self._parts = zone_named(zone_name), weeks, parts
         self._epochs_are_local = time_format == LOCAL_EPOCH
-        self._format = (
-            None if self._epochs_are_local else time_format and checked_format(time_format)
-        )
+        self._order = time_format if time_format in (DAY_FIRST, MONTH_FIRST) else None
+        self._format = checked_format(time_format or "", weeks) if is_pattern(time_format) else None
+        # For --time-format, or else for the formats that the texts' shapes have shown.
+        self._kernels = {self._format: FormatKernel(self._format)} if self._format else {}
+        # `--weeks` says that 2026-10 is a week, unless its fields' names say otherwise.
+        self._takes_bare_weeks = "week" in parts or (weeks is not None and not any(parts))
         self._rare = TextCache(self._time_ms, Reason.MISSING_TIME)
         self._offsets_ms = TextCache(self._offset_ms, 0, most_texts=1 << 20)
         # A bit for each kind of text that the kernel has met.
         self._kinds_seen = 0
         # Rejected texts which show that the others are misread, by the format that reads them.
         self._telling: dict[str, list[str]] = {}
+        # A week 53 that only the MMWR calendar has.
+        self._mmwr_week: str | None = None
+        # With an order of day and month: the latest day of the month in dates such as 2026-03-01,
+        # and whether any date has had its year last.
+        self._latest_iso_day, self._has_year_last = 0, False
 
     def read(self, texts: Texts, verdicts: Verdicts) -> Ints:
+        times_ms, kinds = np.empty(texts.size, np.int64), np.full(texts.size, OTHER, np.uint8)
         if self._format:
-            return self._rare.read(undecided(texts, verdicts), verdicts)
-        times_ms, kinds = np.empty(texts.size, np.int64), np.empty(texts.size, np.uint8)
-        seen = kernels.read_stamps(*texts.read_only(), times_ms, kinds)
-        self._kinds_seen |= seen
-        if seen & 1 << LATE_SECONDS:
-            kinds[(kinds == LATE_SECONDS) & (times_ms > _a_year_ahead_ms())] = OTHER
-            seen |= 1 << OTHER
+            seen = self._kernels[self._format].read(texts, times_ms, kinds)
+        else:
+            seen = self._read_usual_forms(texts, times_ms, kinds)
         if self._zone is not UTC and (seen & (1 << LOCAL | 1 << TICKS) or self._epochs_are_local):
             rows = np.flatnonzero(self._are_local(texts, kinds))
             minutes = as_texts(times_ms[rows] // MINUTE_MS)
             times_ms[rows] -= self._offsets_ms.read(minutes, verdicts[rows])
         if seen & 1 << OTHER:
+            if self._format and seen == 1 << OTHER:
+                return self._rare.read(undecided(texts, verdicts), verdicts)
             rows = np.flatnonzero((kinds == OTHER) & (verdicts == 0))
             reasons = verdicts[rows]
             times_ms[rows] = self._rare.read(texts.take(rows), reasons)
@@ -99,6 +122,63 @@ class Times:
                 f"some times in {field!r} could be .NET's or Windows' ticks, and others only "
                 "nanoseconds from before 2001: write them as dates",
             )
+        if self._mmwr_week:
+            yield Doubt(
+                "weeks",
+                Weight.MISTAKE,
+                f"{self._mmwr_week!r} in {field!r} is an MMWR week and no ISO week, so the others "
+                "are probably misread: try --weeks mmwr",
+                Reason.UNREADABLE_TIME,
+            )
+        if self._has_year_last and 0 < self._latest_iso_day <= 12:
+            yield Doubt(
+                "rewritten dates",
+                Weight.LIKELY,
+                f"some dates in {field!r} have the year first, and none of those has a day above "
+                "12, as where a spreadsheet has swapped day and month: write all in one form",
+            )
+
+    def _read_usual_forms(self, texts: Texts, times_ms: Ints, kinds: Bytes) -> int:
+        """Returns a bit for each kind that occurred."""
+        seen = kernels.read_stamps(*texts.read_only(), times_ms, kinds)
+        self._kinds_seen |= seen
+        if seen & 1 << LATE_SECONDS:
+            kinds[(kinds == LATE_SECONDS) & (times_ms > _a_year_ahead_ms())] = OTHER
+            seen |= 1 << OTHER
+        if self._order and seen & 1 << LOCAL and self._latest_iso_day <= 12:
+            days = times_ms[kinds == LOCAL].astype("M8[ms]").astype("M8[D]")
+            latest = int((days - days.astype("M8[M]")).astype(int).max()) + 1
+            self._latest_iso_day = max(self._latest_iso_day, latest)
+        if seen & 1 << OTHER and not self._epochs_are_local:
+            seen = seen & ~(1 << OTHER) | self._read_by_shape(texts, times_ms, kinds)
+        return seen
+
+    def _read_by_shape(self, texts: Texts, times_ms: Ints, kinds: Bytes) -> int:
+        """A few of the texts that are still unread show formats for the kernel to try on all."""
+        seen, unread, tried = 0, 1 << OTHER, set[str]()
+        formats = list(self._kernels)[-1:]
+        while unread and len(tried) < _MOST_SHAPES:
+            if not formats:
+                rows = np.flatnonzero((kinds == OTHER) & (texts.lengths > 0))
+                shown = (self._shape_of(texts.at(row)) for row in rows[:: len(rows) // 8 + 1])
+                if not (formats := [each for each in set(shown) if each and each not in tried]):
+                    break
+            tried.add(time_format := formats.pop())
+            # The last one used comes last, and is tried first on the next texts.
+            kernel = self._kernels.pop(time_format, None) or FormatKernel(time_format)
+            self._kernels = dict(list(self._kernels.items())[-_MOST_SHAPES:]) | {
+                time_format: kernel
+            }
+            found = kernel.read(texts, times_ms, kinds)
+            seen, unread = seen | found & ~(1 << OTHER), found & 1 << OTHER
+        return seen | unread
+
+    def _shape_of(self, value: bytes) -> str | None:
+        if len(value) > _MAX_TIME_BYTES:
+            return None
+        text = text_of(value)
+        self._has_year_last |= bool(_YEAR_LAST.fullmatch(text))
+        return format_of(text, self._order, self._parts)
 
     def _are_local(self, texts: Texts, kinds: Bytes) -> Bools:
         are_local: Bools = (kinds == LOCAL) | (kinds == TICKS)
@@ -121,14 +201,14 @@ class Times:
         text = unpadded(text_of(value))
         if text in ("", "null"):
             return Reason.MISSING_TIME
-        if not self._format and _YEAR_LAST.fullmatch(text):
+        if not (self._format or self._order) and _YEAR_LAST.fullmatch(text):
             return Reason.AMBIGUOUS_DATE
         if not self._format and (date_format := _date_that_is_also_an_epoch(text)):
             self._note_telling(text, date_format)
             return Reason.AMBIGUOUS_DATE
         try:
             if self._format:
-                time_ms = self._instant_ms(parse_time(text, self._format))
+                time_ms = self._instant_ms(parse_time(text, self._format, self._weeks))
             else:
                 time_ms = self._any_ms(text)
         except ValueError:
@@ -138,7 +218,16 @@ class Times:
 
     def _note_unreadable(self, text: str) -> None:
         """A month above 12 shows that what is read as months may be weeks or days."""
-        if not self._format:
+        week = None if self._format else find_week(text, self._takes_bare_weeks)
+        if self._format and is_week(self._format):
+            week = week_by_format(text, self._format)
+        if week and self._weeks is None:
+            with suppress(ValueError):
+                start_of(week, "mmwr")
+                self._mmwr_week = text
+        if self._order and _YEAR_LAST.fullmatch(text):
+            rivals = [with_day_and_month_swapped(format_of(text, self._order, self._parts) or "")]
+        elif not self._format:
             rivals = formats_for(text) if _YEAR_AND_NUMBER.match(text) else []
         elif "%d" in self._format:
             rivals = [with_day_and_month_swapped(self._format)]
@@ -154,9 +243,11 @@ class Times:
             texts.append(text)
 
     def _any_ms(self, text: str) -> int:
-        """Respells the rarer forms as the kernel reads them."""
-        if week := _WEEK.fullmatch(text):
-            return self._instant_ms(datetime.fromisocalendar(*map(int, week.groups("1"))))
+        """The rarer forms. Those close to RFC 3339 are respelled for its kernel."""
+        if week := find_week(text, self._takes_bare_weeks):
+            return self._instant_ms(start_of(week, self._weeks))
+        if quarter := quarter_start(text, takes_bare="quarter" in self._parts):
+            return self._instant_ms(quarter)
         if _SCIENTIFIC.fullmatch(text):
             text = f"{Decimal(text):f}"
         text = _ZONE_NAME.sub("", text)
@@ -179,6 +270,8 @@ class Times:
             if kind in (LOCAL, TICKS) or (self._epochs_are_local and spelling[4] != "-"):
                 return self._instant_ms((EPOCH + time_ms * _MS).replace(tzinfo=None))
             return int(time_ms)
+        if time_format := format_of(text, self._order, self._parts):
+            return self._instant_ms(parse_time(text, time_format))
         raise ValueError(text)
 
 
