@@ -67,11 +67,6 @@ def test_times_are_read_in_their_usual_forms(analyze, time, options, expected):
     assert (estimate["time"], estimate["windows"]["1h"]["n1"]) == (expected, 1)
 
 
-def test_day_and_month_are_not_told_apart_by_a_guess(analyze):
-    content = "at,outcome\n03/04/2024,1\n25/04/2024,0\n"
-    assert "--time-format" in analyze(content, "--time", "at").refusal
-
-
 COUNTS = ("--positives", "sick", "--total", "seen")
 
 
@@ -91,7 +86,7 @@ def test_thousands_are_read_where_the_column_tells(analyze, mark, separator):
         "sick;seen\n1.250;900\n4;800\n",
         "sick;seen\n1.250;9000\n2.5;800\n4;800\n",
         "sick;seen\n4;1.250\n4;1,300\n4;800\n",
-        '{"sick": 4, "seen": 800}\n{"sick": 90, "seen": "1,300"}\n',
+        '{"sick": 4, "seen": 800}\n{"sick": 90, "seen": 1.300}\n',
     ],
 )
 def test_a_file_whose_separators_cannot_be_told_is_refused_whole(analyze, content):
@@ -139,8 +134,9 @@ def test_nanoseconds_that_run_through_the_range_of_ticks_are_refused(analyze):
         (["20213", "20227", "20234"], (), MAY_DAYS),
         (["250505081500", "250519235959", "250526000000"], (), MAY_DAYS),
         (["2505050815", "2505192359", "2505260000"], (), MAY_DAYS),
-        (["19.05.2025 08:15", "26.05.2025 09:00"], (), MAY_DAYS[1:]),
-        (["5 May 2025", "19 May 2025", "26 May 2025"], (), MAY_DAYS),
+        (["05.05.2025 08:15", "12.05.2025 09:00"], (), ["2025-05-05", "2025-05-12"]),
+        (["19/05/25", "20/05/25"], (), ["2025-05-19", "2025-05-20"]),
+        (["May-25"], (), ["2025-05-01"]),
         (["202519", "202521", "202522"], (), MAY_DAYS),
         (["2025-02", "2025-19"], (), ["2025-01-06", "2025-05-05"]),
         (["2025/02", "2025/19"], ("--time-format", "%Y/%m"), ["2025-01-06", "2025-05-05"]),

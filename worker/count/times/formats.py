@@ -30,6 +30,7 @@ COUNTED_FROM = {
 _NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%%": "%%"}
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_ORDERS = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d", "%Y %d %m", "%G %V", "%m %Y")
 _OTHER_DATES = ("%b-%y", "%b %y", "%G %V", "%Y %m")
 # strptime stops at microseconds.
 _NANOSECONDS = re.compile(r"(?<=\d[.,]\d{6})\d{1,3}(?!\d)")
@@ -99,17 +100,7 @@ def formats_for(text: str) -> list[str]:
         return [each for each in _FORMATS_BY_DIGITS.get(len(text), []) if fits(text, each)]
     dates = list(_OTHER_DATES)
     if mark := re.match(r"\d+([-/.] ?)\d", text):
-        orders = (
-            "%d %m %Y",
-            "%m %d %Y",
-            "%d %m %y",
-            "%m %d %y",
-            "%y %m %d",
-            "%Y %d %m",
-            "%G %V",
-            "%m %Y",
-        )
-        dates = [order.replace(" ", mark[1]) for order in orders]
+        dates = [order.replace(" ", mark[1]) for order in _ORDERS]
     return [date + clock for date in dates for clock in _CLOCKS if fits(text, date + clock)]
 
 

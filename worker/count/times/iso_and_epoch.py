@@ -107,12 +107,8 @@ def _calendar(data: Bytes, start: int, end: int) -> tuple[int, int]:
     separator = byte_at(data, start + 10)
     if (separator | _LOWER != _T and separator != _SPACE) or byte_at(data, start + 13) != _COLON:
         return 0, OTHER
-    hour, minute, second, thousandths = (
-        two_digits(data, start + 11),
-        two_digits(data, start + 14),
-        0,
-        0,
-    )
+    hour, minute = two_digits(data, start + 11), two_digits(data, start + 14)
+    second = thousandths = 0
     if at + 3 <= end and byte_at(data, at) == _COLON:
         second = two_digits(data, at + 1)
         thousandths, at = _fraction_ms(data, at + 3, end)

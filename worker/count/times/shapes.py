@@ -25,7 +25,7 @@ _WORDS = (
 )
 # By the date's fields, in order: a 4 or a 2 is a number of about so many digits, and M is a month.
 _DATES = {"2M4": "dY", "2M2": "dy", "M24": "dY", "4M2": "Yd", "M4": "Y", "4M": "Y", "422": "Ymd"}
-CLOCK_PARTS = {"hour": "H", "minute": "M", "second": "S"}
+_CLOCK_PARTS = {"hour": "H", "minute": "M", "second": "S"}
 
 
 def format_of(text: str, order: str | None = None, parts: Sequence[Part | None] = ()) -> str | None:
@@ -54,6 +54,9 @@ def format_of(text: str, order: str | None = None, parts: Sequence[Part | None] 
             shape += "M" * (piece[:2] in ("%b", "%B"))
         pieces.append(piece)
         end = token.end()
+    if any(piece.startswith("%H") for piece in pieces):
+        # A field named `hour` may hold the whole time of day.
+        parts = [part for part in parts if part not in _CLOCK_PARTS]
     codes = _codes_of(shape, order, parts) if end == len(text) else None
     if codes is None:
         return None
@@ -70,7 +73,7 @@ def format_of(text: str, order: str | None = None, parts: Sequence[Part | None] 
 
 def _codes_of(shape: str, order: str | None, parts: Sequence[Part | None]) -> str | None:
     """A letter for each number."""
-    clock = "".join(CLOCK_PARTS.get(part or "", "") for part in parts)
+    clock = "".join(_CLOCK_PARTS.get(part or "", "") for part in parts)
     if not shape.endswith("2" * len(clock)) or {"week", "quarter"} & set(parts):
         return None
     shape = shape[: len(shape) - len(clock)]

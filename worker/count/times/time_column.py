@@ -166,9 +166,9 @@ class Times:
             tried.add(time_format := formats.pop())
             # The last one used comes last, and is tried first on the next texts.
             kernel = self._kernels.pop(time_format, None) or FormatKernel(time_format)
-            self._kernels = dict(list(self._kernels.items())[-_MOST_SHAPES:]) | {
-                time_format: kernel
-            }
+            self._kernels[time_format] = kernel
+            if len(self._kernels) > _MOST_SHAPES:
+                del self._kernels[next(iter(self._kernels))]
             found = kernel.read(texts, times_ms, kinds)
             seen, unread = seen | found & ~(1 << OTHER), found & 1 << OTHER
         return seen | unread

@@ -15,7 +15,7 @@ from worker.count.field_names import folded
 from worker.count.reasons import Verdicts
 from worker.count.times.formats import is_pattern
 from worker.count.times.iso_and_epoch import is_digit
-from worker.count.times.shapes import CLOCK_PARTS, Part
+from worker.count.times.shapes import Part
 from worker.count.times.time_column import Times
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import byte_at, index, inlined, item
@@ -46,12 +46,16 @@ def parts_of(input_settings: InputSettings) -> dict[str, Part | None]:
     named = [part for part in parts.values() if part]
     if "year" in named and len(set(named)) == len(parts):
         return dict(sorted(parts.items(), key=lambda each: get_args(Part).index(each[1])))
-    # Beside no year, `day` or `week` holds a whole date.
-    return {field: part if part in CLOCK_PARTS else None for field, part in parts.items()}
+    # Beside no year, `day` holds a whole date.
+    return {
+        field: None if part in ("year", "month", "day") else part for field, part in parts.items()
+    }
 
 
 def _part_named(field: str) -> Part | None:
     words = folded(re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", field.rpartition(".")[2]))
+    if re.search(r"\bdat(e|um)\b", words):
+        return None
     found = [part for part, names in _NAMES.items() if re.search(names, words)]
     if re.search("week ?(based )?year", words):
         # The year that a week belongs to.

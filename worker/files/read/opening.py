@@ -16,9 +16,9 @@ from worker.count.field_names import fields_of
 from worker.count.reasons import Reason
 from worker.count.values import ANY_OTHER, Outcomes
 from worker.errors import ThetaError, UsageError
-from worker.files.read.archive import FREE_BYTES, Archive, split_at_archive
 from worker.files.read.batch import RowFile
-from worker.files.read.choosing import Opener, open_the_one_meant
+from worker.files.read.containers.archive import FREE_BYTES, Archive, split_at_archive
+from worker.files.read.containers.choosing import Opener, open_the_one_meant
 from worker.files.read.several import SeveralFiles
 from worker.files.read.source import Source, open_source
 from worker.files.read.splitting.dialect import Hints
@@ -115,7 +115,7 @@ class _Reader:
     def _open_workbook(
         self, name: str, file: IO[bytes], size_bytes: int, stack: ExitStack
     ) -> RowFile:
-        from worker.files.read.workbook import Workbook
+        from worker.files.read.containers.workbook import Workbook
 
         workbook = Workbook(name, file, size_bytes)
         count_fields = list(chain(*self._input_settings.count_fields.values()))

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from worker.config.input_settings import InputSettings
 from worker.errors import UsageError
 from worker.files.read.batch import Batch, RowFile
-from worker.files.read.choosing import Opener
 from worker.files.read.columns import columns_of, header_note
+from worker.files.read.containers.choosing import Opener
 
 _MOST_NOTES = 10
 

@@ -15,7 +15,7 @@ from zipfile import BadZipFile
 from zstandard import ZstdError
 
 from worker.errors import UsageError
-from worker.files.read.compression import decompressed
+from worker.files.read.containers.compression import decompressed
 
 PIECE_SIZE = 1 << 20
 # Some of a file's text, and whether it is the last.

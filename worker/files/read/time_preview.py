@@ -19,7 +19,7 @@ from worker.count.values import text_of, unpadded
 from worker.errors import UsageError
 from worker.files.read.batch import RowFile
 from worker.files.read.columns import columns_of
-from worker.kernels.texts import MISSING, Texts, TextTable
+from worker.kernels.texts import Texts, TextTable
 
 _FIRST_ROWS = 200
 # Of `13. 02. 2026`.
@@ -63,11 +63,10 @@ def _time_columns(file: RowFile, input_settings: InputSettings) -> Iterator[Text
     places, parts = sorted(set(columns.values())), [slice(_FIRST_ROWS), slice(_FIRST_ROWS, None)]
     for batch in file.preview(places):
         cells = batch.sound_cells()
-        for part in parts if cells[0].size else ():
+        for part in (part for part in parts if len(cells[0].starts[part])):
             texts = {field: cells[places.index(at)].take(part) for field, at in columns.items()}
             if file.is_json:
-                keys = texts[""]._replace(lengths=np.full(texts[""].size, MISSING, np.int32))
-                texts = dict(records.read(keys, texts[""]).columns)
+                texts = records.read(Texts.missing(texts[""].size), texts[""]).columns
             yield fields.texts(texts)
 
 
@@ -87,7 +86,7 @@ def _order_in(columns: Iterable[Texts], file: RowFile) -> str | None:
                 if min(int(first), int(second)) <= 12 < max(int(first), int(second)) <= 31:
                     telling[DAY_FIRST if int(first) > 12 else MONTH_FIRST].add(found[0])
         # The first rows alone might hold a slip and nothing against it.
-        if number and not may_be_year_first and sum(map(len, telling.values())) > 1:
+        if number and not may_be_year_first and sum(map(len, telling.values())) > 2:
             break
     if not telling or may_be_year_first:
         return None

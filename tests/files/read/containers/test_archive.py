@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.files.read.test_workbook import xlsx
+from tests.files.read.containers.test_workbook import xlsx
 
 MARCH, APRIL = "site,outcome\na,1\nb,0\n", "outcome;site\n0;a\n"
 

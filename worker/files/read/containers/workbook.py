@@ -14,8 +14,8 @@ from typing import IO
 import worker
 from worker.count.field_names import find_field, listed, shortened
 from worker.errors import UsageError
-from worker.files.read import sheet_to_csv
-from worker.files.read.sheet_to_csv import MAX_EXPANDED_BYTES, MAX_MEMORY_BYTES
+from worker.files.read.containers import sheet_to_csv
+from worker.files.read.containers.sheet_to_csv import MAX_EXPANDED_BYTES, MAX_MEMORY_BYTES
 from worker.files.read.source import Source, source_of
 from worker.terminal import printable
 

@@ -1,0 +1,1 @@
+"""What a table comes wrapped in: compression, a zip archive or a workbook."""
