@@ -83,9 +83,7 @@ class Calendar:
         return str(start).replace("T", " ")
 
     def wall_ms(self, time_ms: int) -> int:
-        return time_ms + _offset_ms(
-            time_ms, lambda at: at.replace(tzinfo=UTC).astimezone(self.zone)
-        )
+        return time_ms + offset_ms(time_ms, self.zone)
 
     def _is_regular_from(self, time_ms: int) -> bool:
         """Whether all periods from then on are equally long."""
@@ -103,6 +101,11 @@ class Calendar:
         else:
             wall_ms = number * self.length_ms + self._origin_ms
         return wall_ms - _offset_ms(wall_ms, lambda at: at.replace(tzinfo=self.zone))
+
+
+def offset_ms(time_ms: int, zone: tzinfo) -> int:
+    """How far the zone's clocks are ahead of UTC at that time."""
+    return _offset_ms(time_ms, lambda at: at.replace(tzinfo=UTC).astimezone(zone))
 
 
 def _offset_ms(time_ms: int, in_zone: Callable[[datetime], datetime]) -> int:

@@ -1,8 +1,8 @@
 """The analysis of a table: its rows are tallied, sorted by time and run through the engine."""
 
 import unicodedata
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
@@ -37,7 +37,7 @@ from worker.files.chart_periods import edges_of_rows, edges_of_time_ms
 from worker.files.counting import RowCounter, new_spool
 from worker.files.default_window import fitting_window
 from worker.files.progress import progress
-from worker.files.read.opening import check_outputs, open_rows
+from worker.files.read.batch import RowFile
 from worker.files.row_account import open_account
 from worker.files.spool import Spool
 from worker.kernels.arrays import Ints
@@ -72,6 +72,11 @@ class Analysis:
     @property
     def has_periods(self) -> bool:
         return self._calendar is not None
+
+    @property
+    def has_ascii_names(self) -> bool:
+        """Of all streams, forgotten ones too."""
+        return bool(self._spool.names.texts().data.max() < 128)
 
     def periods(self, streams: Ints | None = None) -> Iterator[PeriodCounts]:
         """Of some rows of `estimates` and in their order, or of all; a part at a time."""
@@ -139,12 +144,9 @@ class Analysis:
 
 @contextmanager
 def analyze_table(
-    path: Path,
+    opening: AbstractContextManager[RowFile],
     input_settings: InputSettings,
     watch_settings: WatchSettings,
-    *,
-    encoding: str = "utf-8",
-    header: bool | None = None,
     rejects: Path | None = None,
 ) -> Iterator[Analysis]:
     """Periods and history come from a temporary file, so ask for them before leaving.
@@ -156,9 +158,8 @@ def analyze_table(
         _refuse_options_that_need_time(watch_settings)
     zone = zone_named(input_settings.timezone)
     calendar = None if every is None else Calendar.of(every, input_settings)
-    check_outputs(path, {"--rejects": rejects})
     with closing(new_spool(input_settings, watch_settings)) as spool:
-        with open_rows(path, input_settings, encoding, header) as file:
+        with opening as file:
             counter = RowCounter(file, input_settings, spool)
             with open_account(file, rejects) as account:
                 doubts = counter.count(account)
@@ -188,6 +189,11 @@ def analyze_table(
             zone,
             calendar,
         )
+
+
+def title_of(paths: Sequence[Path]) -> str:
+    first = "standard input" if str(paths[0]) == "-" else paths[0].name
+    return f"{first} and {len(paths) - 1:,} more" if paths[1:] else first
 
 
 def _refuse_options_that_need_time(watch_settings: WatchSettings) -> None:

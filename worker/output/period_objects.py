@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from worker.config.watch_settings import WatchSettings
-from worker.engine.stream_names import labels_of
+from worker.engine.stream_names import grouping_of, labels_of
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.texts import Texts
 from worker.output.columnar import encode_rows
 from worker.output.results import SCHEMA, Json, figure_columns
+from worker.output.times import written_times
 
 
 class PeriodCounts(NamedTuple):
@@ -47,8 +47,9 @@ def period_texts(periods: PeriodCounts, watch_settings: WatchSettings) -> Texts:
         "schema": SCHEMA,
         "stream": identity["stream"],
         "labels": np.fromiter(map(labels_of, periods.names), object)[periods.streams],
+        "grouping": np.fromiter(map(grouping_of, periods.names), object)[periods.streams],
         "start": identity["start"],
-        "end": _written(periods.ends_ms),
+        "end": written_times(periods.ends_ms),
         "partial": periods.partial,
         **figure_columns(periods.counts, watch_settings, periods.dispersions),
     }
@@ -62,12 +63,5 @@ def period_keys(periods: PeriodCounts) -> Texts:
 def _identity(periods: PeriodCounts) -> Json:
     return {
         "stream": np.fromiter(periods.names, object)[periods.streams],
-        "start": _written(periods.starts_ms),
+        "start": written_times(periods.starts_ms),
     }
-
-
-def _written(times_ms: Ints) -> NDArray[np.object_]:
-    """As `rfc3339` writes them, with no Python call for each."""
-    distinct_ms, places = np.unique(times_ms, return_inverse=True)
-    written = np.datetime_as_string(distinct_ms.astype("M8[ms]"), timezone="UTC")
-    return np.strings.replace(written, ".000Z", "Z").astype(object)[places]

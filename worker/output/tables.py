@@ -1,43 +1,64 @@
 """An analysis for people to read, as plain text."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from functools import partial
 
 import numpy as np
 from rich.cells import cell_len
 
 from worker.config.watch_settings import WatchSettings
-from worker.engine.estimates import Estimates
+from worker.config.zones import zone_named
+from worker.engine.estimates import Alert, Estimates
+from worker.engine.incidents.records import Incident
+from worker.engine.stream_names import is_overflow
 from worker.kernels.arrays import Floats, Ints
 from worker.model import log_likelihood
 from worker.output.findings import Findings
-from worker.output.results import figure_columns, rfc3339
-from worker.output.wording import evidence, headline, rate, share
+from worker.output.results import figure_columns
+from worker.output.stream_choice import streams_to_show, weightiest_alerts
+from worker.output.times import written_time
+from worker.output.wording import evidence, headline, incident_sentence, rate, share
 from worker.terminal import printable
 
-STREAMS_SHOWN = 60
+Moment = Callable[[int], str]
+
 ALERTS_SHOWN = 60
+INCIDENTS_SHOWN = 20
 # Longer names are shown whole, but do not widen the column for all the others.
 NAME_COLUMN_CELLS = 48
 _ROWS_FOR_WIDTHS = 5000
 _LEARNING_SHOWN = 3
 
 
-def table_lines(findings: Findings) -> Iterator[str]:
+def table_lines(
+    findings: Findings, with_periods: bool = True, whole: str = "--json has"
+) -> Iterator[str]:
+    """`whole` says where to find what there is no room for."""
     estimates, account = findings.estimates, findings.account
-    shown = _largest(estimates)
-    if findings.has_periods:
+    input_settings = findings.input_settings
+    zone = zone_named(input_settings.timezone)
+    moment = "row {:,}".format if findings.by_row else partial(written_time, zone=zone)
+    yield from incident_lines(findings.incidents, moment, whole)
+    alerts = weightiest_alerts(findings.alerts, ALERTS_SHOWN)
+    notable = {each.stream for each in (*alerts, *(each.cause for each in findings.incidents))}
+    sizes = estimates.totals.sum(axis=1)
+    sections = streams_to_show(input_settings, estimates.names, sizes, notable)
+    shown = np.concatenate(sections)
+    if findings.has_periods and with_periods:
         titles = ["period", "stream", *figure_titles(estimates.watch_settings)]
         yield from table(titles, _period_rows(findings, shown), left=2)
         yield ""
-    yield from _totals(estimates, shown)
+    yield from in_sections(_totals(estimates, shown), sections)
     if (hidden := len(estimates.names) - len(shown)) > 0:
-        yield f"… and {hidden:,} smaller streams; --json has them all"
+        yield f"… and {hidden:,} smaller streams; {whole} them all"
     if note := interval_note(total_dispersions(estimates, shown)):
         yield note
     yield ""
     if findings.alerts:
-        yield from _alerts(findings)
+        yield from alert_lines(alerts, moment, "row" if findings.by_row else "time")
+    if len(alerts) < len(findings.alerts):
+        yield f"… and {len(findings.alerts) - len(alerts):,} more alerts; {whole} them all"
     if learning := learning_streams(estimates):
         yield learning_note(learning)
     if not findings.alerts and not learning:
@@ -51,11 +72,30 @@ def table_lines(findings: Findings) -> Iterator[str]:
     )
 
 
-def _largest(estimates: Estimates) -> Ints:
-    """`all`, then the streams with the most observations, by name."""
-    largest = 1 + np.argsort(-estimates.totals[1:].sum(axis=1), kind="stable")[:STREAMS_SHOWN]
-    names = estimates.names
-    return np.array([0, *sorted(largest, key=lambda at: (names[at] == "overflow", names[at]))])
+def incident_lines(
+    incidents: Sequence[Incident], moment: Moment, whole: str = "--json has"
+) -> Iterator[str]:
+    """`incidents` has the open ones first. Nothing, or lines that end with an empty one."""
+    if not incidents:
+        return
+    open_count = sum(each.is_open for each in incidents)
+    ended = len(incidents) - open_count
+    yield f"Incidents: {open_count:,} open" + f", {ended:,} ended" * (ended > 0)
+    for each in incidents[:INCIDENTS_SHOWN]:
+        state = "open" if each.is_open else each.state
+        yield f"  {state:<8}  {incident_sentence(each, moment)}"
+    if len(incidents) > INCIDENTS_SHOWN:
+        yield f"  … and {len(incidents) - INCIDENTS_SHOWN:,} more; {whole} them all"
+    yield ""
+
+
+def in_sections(lines: Iterator[str], sections: Sequence[Sized]) -> Iterator[str]:
+    """A table of `all` and its groupings. Several are set apart, since each adds up to `all`."""
+    yield next(lines)
+    for number, section in enumerate(sections):
+        if number and len(sections) > 2:
+            yield ""
+        yield from itertools.islice(lines, len(section))
 
 
 def _totals(estimates: Estimates, shown: Ints) -> Iterator[str]:
@@ -115,7 +155,7 @@ def interval_note(dispersions: Floats) -> str | None:
 def learning_streams(estimates: Estimates) -> list[str]:
     learning = np.flatnonzero(estimates.noise.learning).tolist()
     # No detector watches the overflow.
-    return [name for row in learning if (name := estimates.names[row]) != "overflow"]
+    return [name for row in learning if not is_overflow(name := estimates.names[row])]
 
 
 def learning_note(names: Sequence[str]) -> str:
@@ -145,25 +185,17 @@ def _intervals(lows: Floats, highs: Floats) -> list[str]:
     return [f"{low} to {high}" for low, high in zip(_shares(lows), _shares(highs), strict=True)]
 
 
-def _alerts(findings: Findings) -> Iterator[str]:
-    alerts = findings.alerts
-    # Those of `all` are kept first, then the latest.
-    kept = sorted(alerts, key=lambda alert: alert.stream == "all")[-ALERTS_SHOWN:]
-    kept.sort(key=lambda alert: (alert.time_ms, alert.stream))
-    moment = "{:,}".format if findings.by_row else rfc3339
-    onset = (lambda row: f"row {row:,}") if findings.by_row else rfc3339
+def alert_lines(alerts: Sequence[Alert], moment: Moment, time_title: str) -> Iterator[str]:
     rows = [
         [
-            str(moment(alert.time_ms)),
+            moment(alert.time_ms).removeprefix(f"{time_title} "),
             printable(alert.stream),
             headline(alert),
-            evidence(alert, onset),
+            evidence(alert, moment),
         ]
-        for alert in kept
+        for alert in alerts
     ]
-    yield from table(["row" if findings.by_row else "time", "stream", "alert", ""], rows, left=4)
-    if len(kept) < len(alerts):
-        yield f"… and {len(alerts) - len(kept):,} more alerts; --json has them all"
+    return table([time_title, "stream", "alert", ""], rows, left=4)
 
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]], left: int) -> Iterator[str]:

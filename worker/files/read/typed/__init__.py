@@ -1,0 +1,1 @@
+"""Tables whose columns have types: Parquet files, and Arrow tables in memory."""
