@@ -5,6 +5,8 @@ import os
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from worker.cli import run
 from worker.cli.main import theta
@@ -184,3 +186,24 @@ def test_the_same_file_drives_analyze_without_its_secrets(call, tmp_path, name, 
 def test_a_command_for_one_monitor_does_not_guess_which(call, command):
     with pytest.raises(UsageError, match="choose it with --monitor: errors, slow"):
         call(TWO, *command)
+
+
+VALUES = st.recursive(
+    st.sampled_from(["1", "-1", "0.5", "inf", "nan", "true", "2026-03-01", "18:00:00", "1e999"])
+    | st.text("a1${}=,:/~.%>+ \0", max_size=6).map(json.dumps),
+    lambda inner: (
+        st.lists(inner, max_size=2).map(lambda items: f"[{', '.join(items)}]")
+        | inner.map(lambda value: f"{{ a = {value} }}")
+    ),
+    max_leaves=3,
+)
+KEYS = [max(each.opts, key=len)[2:] for each in run.command.params]
+
+
+@settings(max_examples=300, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(KEYS), VALUES, st.sampled_from(["", "[monitor.a]\n"]))
+def test_any_value_of_any_key_is_taken_or_refused_with_the_files_name(requests, key, value, table):
+    try:
+        requests(f"{table}{key} = {value}", "-t", "t")
+    except UsageError as error:
+        assert "theta.toml" in str(error)

@@ -31,7 +31,8 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(self.path.encode())
+        # As Slack does. An error that quotes the URL must not be passed on.
+        self.wfile.write(b"ok" if status < 300 else self.path.encode())
 
     def log_message(self, *args):
         pass

@@ -24,8 +24,9 @@ def require_apart(services: Sequence[Service]) -> None:
     """Two monitors with a group or an output in common would corrupt each other's results."""
     for one, other in permutations(services, 2):
         ours, theirs = one.monitor.names, other.monitor.names
+        groups = [*ours.consumer_groups, ours.notifier_group]
         shared = [
-            *(f"the group {name}" for name in ours.consumer_groups if name == theirs.group),
+            *(f"the group {name}" for name in groups if name == theirs.group),
             *(f"the topic {name}" for name in ours.topics if name in theirs.topics),
         ]
         if shared and one.connection.servers == other.connection.servers:
