@@ -26,9 +26,21 @@ def test_a_change_is_published_at_once_and_then_once_an_interval():
     publisher.change("id=a", 10)
     assert publisher.take(10) == ["id=a"]
     publisher.change("id=a", 10.2)
-    assert publisher.take(10.9) == [] and publisher.publish_queue.next_due_s == 11
-    assert publisher.take(11) == ["id=a"]
+    assert publisher.take(10.9) == [] and 11 <= publisher.publish_queue.next_due_s <= 11.3 + 1e-9
+    assert publisher.take(11.31) == ["id=a"]
     assert publisher.take(99) == []
+
+
+def test_streams_share_a_round_that_keeps_in_step_with_the_tallies():
+    publisher = Publisher()
+    publisher.change("id=a", 10)
+    assert publisher.take(10) == ["id=a"]
+    publisher.change("id=b", 10.1)
+    assert publisher.take(10.1) == publisher.take(11) == []
+    publisher.change("id=c", 11.1)
+    assert publisher.take(11.1) == ["id=b", "id=c"]
+    publisher.change("id=b", 12.05)
+    assert publisher.take(12.11) == ["id=b"]
 
 
 def test_the_longest_waiting_goes_first():

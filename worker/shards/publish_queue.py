@@ -1,7 +1,9 @@
 """Which streams to publish next.
 
-A changed stream is published at once, then at most once an interval, longest-waiting first. A new
-queue holds every stream, so a crash never leaves a last change unpublished.
+Changed streams are published in rounds, longest-waiting first, since a commit costs as much as
+hundreds of estimates. Neither a round nor a stream comes more than once an interval, so a change
+after a quiet interval goes out at once. A new queue holds every stream, so a crash never leaves a
+last change unpublished.
 """
 
 import numpy as np
@@ -10,10 +12,13 @@ from worker.engine import revisions, totals
 from worker.engine.streams import Streams
 from worker.kernels.arrays import Ints
 
+_FRESH_S = 0.25
+
 
 class PublishQueue:
     def __init__(self, streams: Streams, every_s: float) -> None:
         self._streams, self._every_s = streams, every_s
+        self._tallies_within_s = 1.1 * min(every_s, 1.0)
         self.reset()
 
     def reset(self) -> None:
@@ -22,6 +27,7 @@ class PublishQueue:
         self._looked_at: object = None
         self._waiting_since_s = np.zeros(0)
         self._published_at_s = np.zeros(0)
+        self._rests_until_s = self._next_round_s = -np.inf
 
     def notice_changes(self, now_s: float, version: int, aged_ms: int) -> bool:
         """Queue the streams that have changed, and say whether any can have.
@@ -32,6 +38,11 @@ class PublishQueue:
         if looking_at == self._looked_at:
             return False
         self._looked_at = looking_at
+        # Tallies come about once an interval too. A round just before them would be an interval
+        # stale, and so would all later ones, so it waits for the next tallies instead.
+        self._next_round_s = self._rests_until_s
+        if now_s < self._rests_until_s - _FRESH_S:
+            self._next_round_s = max(self._rests_until_s, now_s + self._tallies_within_s)
         marks = self._current_marks(aged_ms)
         known, added = len(self._marks), len(marks) - len(self._marks)
         changed = np.flatnonzero(marks[:known] != self._marks)
@@ -44,13 +55,18 @@ class PublishQueue:
 
     def take(self, now_s: float, limit: int, hurry: bool) -> Ints:
         """The streams to publish now. With `hurry` none waits for its interval."""
+        if now_s < self._next_round_s and not hurry:
+            return np.empty(0, np.int64)
         due = self._waiting_since_s < np.inf
+        waiting_count = np.count_nonzero(due)
         if not hurry:
             due &= self._published_at_s <= now_s - self._every_s
         streams = np.flatnonzero(due)
         if len(streams) > limit:
             streams = streams[np.argpartition(self._waiting_since_s[streams], limit)[:limit]]
         self._waiting_since_s[streams], self._published_at_s[streams] = np.inf, now_s
+        if 0 < len(streams) == waiting_count:
+            self._rests_until_s = self._next_round_s = now_s + self._every_s
         return streams
 
     @property
@@ -62,7 +78,7 @@ class PublishQueue:
     def next_due_s(self) -> float:
         """Infinity when all is published."""
         waiting = self._published_at_s[self._waiting_since_s < np.inf]
-        return float(waiting.min(initial=np.inf)) + self._every_s
+        return max(float(waiting.min(initial=np.inf)) + self._every_s, self._next_round_s)
 
     def _current_marks(self, aged_ms: int) -> Ints:
         """A number for each stream that changes with its counts or its alerts."""

@@ -9,7 +9,8 @@ Event time does not pass the wall clock, so records dated ahead wait for their t
 whole feed is ahead and keeps pace, it is one of the clocks that is wrong, and the feed is followed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -25,6 +26,7 @@ _WRITE_SKEW_MS = 100
 # A partition this close behind the wall clock shows that the wall clock is right.
 _PRESENT_MS = 10 * SECOND_MS
 _DUE_TIMES_KEPT = 32
+_WATERMARK_MS, _NOW_MS = attrgetter("watermark_ms"), attrgetter("now_ms")
 
 
 class Report(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -43,6 +45,8 @@ class Report(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     due_ms: int | None = None
     # Where the new records are dated by whole periods: (start, records) of the newest few.
     periods: tuple[tuple[int, int], ...] = ()
+    # It stands for so many partitions in a row, all of them still idle.
+    partition_count: int = 1
 
 
 class PartitionClock(Struct, array_like=True, forbid_unknown_fields=True):
@@ -74,7 +78,7 @@ class Clock(Struct, forbid_unknown_fields=True):
         for report in reports:
             self._note(report, sent_at_ms + report.wall_offset_ms)
         present_ms = self._present_ms()
-        for partition in self.partitions:
+        for partition in [each for each in self.partitions if each.watermark_ms < each.reached_ms]:
             reached_ms = min(partition.reached_ms, present_ms)
             partition.watermark_ms = max(partition.watermark_ms, reached_ms)
         furthest_ms = self.furthest_ms
@@ -89,16 +93,16 @@ class Clock(Struct, forbid_unknown_fields=True):
 
     @property
     def watermark_ms(self) -> int:
-        return min((partition.watermark_ms for partition in self.partitions), default=NEVER_MS)
+        return min(map(_WATERMARK_MS, self.partitions), default=NEVER_MS)
 
     @property
     def furthest_ms(self) -> int:
-        return max((partition.watermark_ms for partition in self.partitions), default=NEVER_MS)
+        return max(map(_WATERMARK_MS, self.partitions), default=NEVER_MS)
 
     @property
     def now_ms(self) -> int:
         """The latest of the workers' wall clocks, so that a slow one holds nothing up."""
-        return max((partition.now_ms for partition in self.partitions), default=NEVER_MS)
+        return max(map(_NOW_MS, self.partitions), default=NEVER_MS)
 
     @property
     def feed_time(self) -> FeedTime:
@@ -118,18 +122,21 @@ class Clock(Struct, forbid_unknown_fields=True):
         usual = sorted(records for _, records in earlier)[len(earlier) // 2]
         return start_ms if records < COMPLETE_SHARE * usual else None
 
-    def awaits_word_of(self, number: int, now_ms: int) -> bool:
-        """Whether a fresh report that this partition is still empty would move the clock."""
-        if number >= len(self.partitions):
-            return False
-        partition = self.partitions[number]
-        is_due = partition.watermark_ms < min(partition.reached_ms, now_ms - SECOND_MS)
-        is_due |= bool(self.due_ms) and self.due_ms[0] <= now_ms
-        return is_due or partition.watermark_ms < self.furthest_ms
+    def awaits_word_of(self, numbers: Iterable[int], now_ms: int) -> bool:
+        """Whether a fresh report that these partitions are still empty would move the clock."""
+        furthest_ms, is_due = self.furthest_ms, bool(self.due_ms) and self.due_ms[0] <= now_ms
+        partitions = (self.partitions[each] for each in numbers if each < len(self.partitions))
+        return any(
+            is_due or each.watermark_ms < max(furthest_ms, min(each.reached_ms, now_ms - SECOND_MS))
+            for each in partitions
+        )
+
+    def _reported(self, report: Report) -> list[PartitionClock]:
+        return self.partitions[report.partition : report.partition + report.partition_count]
 
     def _note(self, report: Report, now_ms: int) -> None:
-        partition = self.partitions[report.partition]
-        partition.idle, partition.now_ms = report.idle, now_ms
+        for partition in self._reported(report):
+            partition.idle, partition.now_ms = report.idle, now_ms
         if report.reached_ms not in (NEVER_MS, partition.reached_ms):
             partition.reached_ms, partition.keeps_pace = report.reached_ms, report.keeps_pace
             partition.is_ahead = report.reached_ms > now_ms
@@ -145,16 +152,17 @@ class Clock(Struct, forbid_unknown_fields=True):
 
     def _present_ms(self) -> int:
         now_ms = self.now_ms
-        current = [each for each in self.partitions if each.reached_ms >= now_ms - _PRESENT_MS]
-        if not all(each.is_ahead for each in current):
+        since_ms = now_ms - _PRESENT_MS
+        if not all(each.is_ahead for each in self.partitions if each.reached_ms >= since_ms):
             return now_ms
-        return max([now_ms, *(each.reached_ms for each in current if each.keeps_pace)])
+        return max([now_ms, *(each.reached_ms for each in self.partitions if each.keeps_pace)])
 
     def _move_if_idle(self, report: Report, furthest_ms: int, sent_at_ms: int) -> None:
-        partition = self.partitions[report.partition]
-        looked_since = report.asked_at_ms >= partition.marked_at_ms + _WRITE_SKEW_MS
-        if looked_since and report.idle:
-            partition.watermark_ms = max(partition.watermark_ms, partition.mark_ms)
-        # The second case is a new owner whose clock is behind the last one's.
-        if looked_since or sent_at_ms < partition.marked_at_ms:
-            partition.mark_ms, partition.marked_at_ms = furthest_ms, sent_at_ms
+        looked_at_ms = report.asked_at_ms - _WRITE_SKEW_MS
+        for partition in self._reported(report):
+            looked_since = looked_at_ms >= partition.marked_at_ms
+            if looked_since and report.idle and partition.watermark_ms < partition.mark_ms:
+                partition.watermark_ms = partition.mark_ms
+            # The second case is a new owner whose clock is behind the last one's.
+            if looked_since or sent_at_ms < partition.marked_at_ms:
+                partition.mark_ms, partition.marked_at_ms = furthest_ms, sent_at_ms

@@ -79,7 +79,8 @@ class Head(Struct, frozen=True, forbid_unknown_fields=True):
     snapshot: Snapshot
     # The first block whose results are not committed.
     tallies_offset: int
-    ledger: Ledger
+    # Only shard 0's is needed without the shard: the count stage resumes from it.
+    ledger: Ledger | None
     # How many periods have left the shard's queue.
     periods_written: int = 0
     # The latest `time` that an estimate has been published with.

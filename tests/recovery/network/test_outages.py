@@ -46,7 +46,11 @@ def test_the_broker_restarts_and_later_is_gone_for_a_minute(kafka_classpath):
 
 def test_one_of_three_replicated_brokers_is_killed(kafka_classpath, monkeypatch):
     settings = TEST_SETTINGS | {"default.replication.factor": 3, "min.insync.replicas": 2}
-    with Cluster(nodes=3, settings=settings) as cluster, Scenario(cluster.servers) as scenario:
+    # So many partitions are read through fetch sessions, which must follow the new leaders.
+    with (
+        Cluster(nodes=3, settings=settings) as cluster,
+        Scenario(cluster.servers, topics.MANY_PARTITIONS) as scenario,
+    ):
         worker = scenario.start()
         with scenario.under_load():
             scenario.await_progress()

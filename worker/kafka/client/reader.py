@@ -12,6 +12,7 @@ from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure
 from worker.kafka.client.pacing import FetchPace
 from worker.kafka.patches import fetching
+from worker.kafka.patches.sessions import Sessions
 from worker.kafka.wire.batches import Batches, index_batches
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Fetch(NamedTuple):
     batches: Batches
     stable_end: int
     asked_at_ms: int
+    size_bytes: int
 
     @property
     def next_offset(self) -> int:
@@ -67,10 +69,13 @@ class Reader:
         connection: Connection,
         wait_ms: int = 2000,
         gaps_of: Callable[[TopicPartition], Sequence[tuple[int, int]]] = lambda _: (),
+        with_sessions: bool = False,
     ) -> None:
         """`wait_ms` is how long a broker holds a fetch that it has nothing for. Records come
         at once whatever it is, and each empty answer costs a millisecond or two. The user's
         fetch.max.wait.ms replaces it.
+
+        `with_sessions`, a partition with no news gives no fetch, and is in `unchanged` instead.
         """
         tunable = connection.config("consumer", request_timeout_ms=10_000)
         self._given_wait_ms = _bounded_wait_ms(tunable.get("fetch_max_wait_ms"))
@@ -83,7 +88,6 @@ class Reader:
                 # Any other choice hides lost records.
                 "auto_offset_reset": "none",
                 "allow_auto_create_topics": False,
-                # Sessions leave out unchanged partitions, and we must hear that one is empty.
                 "enable_incremental_fetch_sessions": False,
                 "fetch_max_wait_ms": self._wait_ms,
                 "max_poll_records": 1_000_000,
@@ -98,6 +102,9 @@ class Reader:
         self._pace = FetchPace(self._consumer.config["fetch_max_bytes"])
         fetching.yield_whole_fetches(self._consumer, self._unpack, self._note_answer)
         fetching.set_fetch_size(self._consumer, self._pace.limit_bytes)
+        self._sessions = Sessions(self._consumer) if with_sessions else None
+        # As of the last poll: when each was asked for, by the steady clock.
+        self.unchanged: Mapping[TopicPartition, int] = {}
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
@@ -108,6 +115,7 @@ class Reader:
         self._partition_answered_at_s = dict.fromkeys(offsets, self._polled_s)
         for partition, offset in offsets.items():
             self._consumer.seek(partition, offset)
+        self._tell_sessions()
 
     def set_wait(self, wait_ms: int) -> None:
         if self._given_wait_ms is None:
@@ -119,6 +127,7 @@ class Reader:
         self._consumer.resume(*self._held_back - partitions)
         self._consumer.pause(*partitions)
         self._held_back = partitions
+        self._tell_sessions()
 
     def poll(self, timeout_s: float = _POLL_S) -> list[Fetch]:
         """Blocks until a broker answers, or for `timeout_s`.
@@ -128,10 +137,18 @@ class Reader:
         in the middle of an answer, or has asked us to wait, is not silent.
         """
         started_s = time.monotonic()
-        answers: dict[Any, list[Fetch]] = self._consumer.poll(timeout_ms=timeout_s * 1000)
+        answers: dict[Any, list[Fetch]]
+        if self._sessions is None:
+            answers = self._consumer.poll(timeout_ms=timeout_s * 1000)
+        else:
+            answers, self.unchanged = (
+                self._sessions.poll(timeout_s),
+                self._sessions.take_unchanged(),
+            )
         self._polled_s += min(time.monotonic() - started_s, timeout_s)
-        awaited = self._partition_answered_at_s.keys() - answers.keys()
-        self._require_answers(answers.keys() | fetching.with_busy_broker(self._consumer, awaited))
+        answered = answers.keys() | self.unchanged.keys()
+        awaited = self._partition_answered_at_s.keys() - answered
+        self._require_answers(answered | fetching.with_busy_broker(self._consumer, awaited))
         return [fetch for fetches in answers.values() for fetch in fetches]
 
     def read(
@@ -147,6 +164,10 @@ class Reader:
                 if not fetch.has_records:
                     time.sleep(0.05)
                 start = fetch.next_offset
+
+    def _tell_sessions(self) -> None:
+        if self._sessions is not None:
+            self._sessions.expect(len(self._partition_answered_at_s) - len(self._held_back))
 
     def _require_answers(self, answered: Set[TopicPartition]) -> None:
         now_s, answered_at_s = self._polled_s, self._partition_answered_at_s
@@ -168,7 +189,9 @@ class Reader:
 
     def _unpack(self, raw: fetching.RawFetch) -> tuple[Fetch, int, int]:
         batches = index_batches(raw.data, raw.offset, raw.aborted, self._gaps_of(raw.partition))
-        fetch = Fetch(raw.partition, raw.offset, batches, raw.stable_end, raw.asked_at_ms)
+        fetch = Fetch(
+            raw.partition, raw.offset, batches, raw.stable_end, raw.asked_at_ms, len(raw.data)
+        )
         return fetch, batches.next_offset, batches.leader_epoch
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,8 @@ from worker.kafka.client.failures import RetriableFailure, describe, lasting
 
 # A new topic takes a moment to reach every broker's metadata.
 APPEAR_TIMEOUT_S = 2.0
+# From here on, what a request costs for each partition outweighs the rest.
+MANY_PARTITIONS = 32
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,18 @@ def find(admin: KafkaAdminClient, names: Iterable[str]) -> dict[str, Topic]:
         replicas = len(partitions[0]["replica_nodes"])
         found[name] = Topic(name, str(topic.get("topic_id")), len(partitions), replicas)
     return found
+
+
+def current_id(admin: KafkaAdminClient, topic: Topic) -> str | None:
+    """That of the topic with this one's name now, if there is any."""
+    if topic.partition_count >= MANY_PARTITIONS:
+        # Brokers before 3.8 can only describe every partition.
+        with suppress(errors.IncompatibleBrokerVersion):
+            [found] = admin.describe_topic_partitions([topic.name], 1)["topics"]
+            if not found["error_code"]:
+                return str(found["topic_id"])
+    now = find(admin, [topic.name]).get(topic.name)
+    return now.topic_id if now else None
 
 
 def await_topics(admin: KafkaAdminClient, names: list[str]) -> dict[str, Topic]:

@@ -23,6 +23,8 @@ _WAIT_STEP_S = 0.1
 # The most that brokers allow by default (transaction.max.timeout.ms).
 _LONGEST_TIMEOUT_S = 900.0
 _KEEP_LONG_TIMEOUT_S = 5.0
+# Smaller batches gain nothing. Larger ones would take more CPU to compress than they did to make.
+_GZIPPED_BYTES = range(1 << 10, 1 << 18)
 
 
 class Outgoing(NamedTuple):
@@ -43,7 +45,10 @@ def in_batches(topic: str, partition: int, *columns: Texts) -> list[Outgoing]:
 
     On a busy machine, a send for each would outlast the transaction's timeout at every try.
     """
-    return [Outgoing(topic, partition, None, batch) for batch in pack(*columns)]
+    batches = list(pack(*columns))
+    if len(batches) == 1 and len(batches[0].data) in _GZIPPED_BYTES:
+        batches = [batches[0].gzipped()]
+    return [Outgoing(topic, partition, None, batch) for batch in batches]
 
 
 class Writer:

@@ -47,7 +47,7 @@ def yield_whole_fetches(
     consumer: KafkaConsumer, unpack: Unpack, on_answer: OnAnswer = lambda *_: None
 ) -> None:
     """Make `poll()` yield one item for each partition fetched, empty ones too, not each record."""
-    consumer._fetcher.__class__ = _WholeFetcher
+    consumer._fetcher.__class__ = WholeFetcher
     consumer._fetcher.unpack = unpack
     consumer._fetcher.on_answer = on_answer
     consumer._fetcher.asked_at_ms = {}
@@ -70,7 +70,7 @@ def with_busy_broker(
     return {each for each in partitions if consumer._fetcher._select_read_replica(each) in busy}
 
 
-class _WholeFetcher(Fetcher):  # type: ignore[misc]
+class WholeFetcher(Fetcher):  # type: ignore[misc]
     def _handle_fetch_response(
         self, node_id: int, offsets: Mapping[Any, int], sent_at_s: float, response: Any
     ) -> None:

@@ -10,12 +10,13 @@ from worker.kafka.patches import (
     locking,
     producing,
     receiving,
+    sessions,
     targets,
     throttling,
 )
 
 _ON_THE_LIBRARY = (checksums, locking, receiving, throttling)
-_ON_EACH_CLIENT = (connecting, fetching, joining, producing)
+_ON_EACH_CLIENT = (connecting, fetching, joining, producing, sessions)
 
 
 @cache

@@ -84,7 +84,7 @@ class Restorer:
         if head is not None:
             # Before the count stage writes beside state that the estimate stage would refuse.
             snapshots.require_known(head.snapshot, self._chunks(0, head, state_end))
-        ledger, start = (head.ledger, head.tallies_offset) if head else (Ledger(), 0)
+        ledger, start = (head and head.ledger) or Ledger(), head.tallies_offset if head else 0
         end = self._end(self._names.tallies, 0, as_owner)
         for record in self._tallies(0, head, start, end):
             if statement := blocks.decode_statement(record.value):

@@ -141,9 +141,9 @@ class StageRun:
     def require_same_input(self) -> None:
         """Offsets mean nothing in a topic that was re-created, and a fetch does not notice."""
         source = self.group_topics.source
-        now = topics.find(self.admin, [source.name]).get(source.name)
+        now = topics.current_id(self.admin, source)
         identity = self.group_topics.identity
-        if now is None or not identity.is_same_as(structs.replace(identity, topic_id=now.topic_id)):
+        if now is None or not identity.is_same_as(structs.replace(identity, topic_id=now)):
             raise RetriableFailure(f"topic {source.name} has gone or been replaced")
 
     def has_counted_to_end(self, ledger: Ledger) -> bool:

@@ -5,7 +5,6 @@ resume and how far in event time the other workers have come.
 """
 
 import logging
-import time
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -21,8 +20,15 @@ from worker.kafka.client.reader import Fetch, Reader
 from worker.kafka.client.writer import Outgoing
 from worker.kafka.clocks import steady_ms, wall_ms
 from worker.kafka.stages.count import resume
+from worker.kafka.stages.count.cadence import Cadence
 from worker.kafka.stages.count.intake import Intake
-from worker.kafka.stages.count.positions import Position, too_far_ahead
+from worker.kafka.stages.count.positions import (
+    Position,
+    are_abreast,
+    close_spans,
+    have_news,
+    too_far_ahead,
+)
 from worker.kafka.stages.count.readability import Readability
 from worker.kafka.stages.stage import Context, Stage, StageRun
 from worker.kafka.wire.batches import CorruptBatch, Records
@@ -31,9 +37,7 @@ from worker.storage import blocks
 
 log = logging.getLogger(__name__)
 
-_COMMIT_EVERY_S, _BACKLOG_COMMIT_EVERY_S = 0.25, 1.0
-# Fetching as fast as single records come would cost more than counting them.
-_GATHER_S = 0.05
+_LOOK_AGAIN_S = 1.0
 _REFETCH_S = 0.02
 # Ticks close on fresh word that a partition is still empty; with none open, that can wait.
 _FETCH_WAIT_MS, _PAUSED_FETCH_WAIT_MS = 250, 900
@@ -73,7 +77,7 @@ class _Loop:
         # How many times smaller than its intake the last full commit was.
         self._compression = 1.0
         self._intake = self._new_intake()
-        self._committed_at_s = 0.0
+        self._cadence = Cadence(self._monitor.emit_every_s, is_hurried=self._monitor.exit_at_end)
         self._has_committed_records = False
         self._judged_records = 0
         self._held_back: set[int] = set()
@@ -94,7 +98,11 @@ class _Loop:
 
     def run(self, tallies_offset: int) -> None:
         run = self._run
-        reader = Reader(run.context.connection, gaps_of=self._accepted_gaps)
+        reader = Reader(
+            run.context.connection,
+            gaps_of=self._accepted_gaps,
+            with_sessions=len(self._positions) >= topics.MANY_PARTITIONS,
+        )
         run.exits.enter_context(closing(reader))
         reader.start_at(
             {partition: position.offset for partition, position in self._positions.items()}
@@ -111,31 +119,31 @@ class _Loop:
             raise
 
     def _turn(self, reader: Reader) -> None:
-        for fetch in self._fetch(reader):
-            if fetch.partition in self._positions:
-                self._count(fetch)
-            else:
-                self._follow_ledger(fetch)
-        self._post_lag()
+        reader.set_wait(_PAUSED_FETCH_WAIT_MS if self._ledger.clock.paused else _FETCH_WAIT_MS)
+        self._fetch(reader, self._wait_s())
         if self._wait_s() == 0:
+            if self._intake.account.records:
+                # That fetch left long ago. What came meanwhile belongs in this commit.
+                self._fetch(reader, _REFETCH_S)
             self._commit()
         elif self._intake.account.records and self._is_caught_up():
-            time.sleep(min(self._wait_s(), _GATHER_S))
+            self._run.context.stop.wait(self._cadence.gather_s())
         self._hold_back_those_ahead(reader)
         if self._has_nothing_to_do():
             self._run.note_progress()
         if self._run.has_counted_to_end(self._ledger):
             self._run.note_finished()
 
-    def _fetch(self, reader: Reader) -> list[Fetch]:
-        reader.set_wait(_PAUSED_FETCH_WAIT_MS if self._ledger.clock.paused else _FETCH_WAIT_MS)
-        fetches = reader.poll(self._wait_s())
-        if not self._intake.account.records and any(
-            each.partition in self._positions and each.has_records for each in fetches
-        ):
-            # That fetch left before the last commit. What came meanwhile belongs in this one.
-            fetches += reader.poll(_REFETCH_S)
-        return fetches
+    def _fetch(self, reader: Reader, wait_s: float) -> None:
+        for fetch in reader.poll(wait_s):
+            if fetch.partition in self._positions:
+                self._cadence.fetched_bytes += fetch.size_bytes
+                self._count(fetch)
+            else:
+                self._follow_ledger(fetch)
+        for partition in reader.unchanged.keys() & self._positions.keys():
+            self._positions[partition].asked_at_ms = reader.unchanged[partition]
+        self._post_lag()
 
     def _hold_back_those_ahead(self, reader: Reader) -> None:
         ahead = too_far_ahead(self._positions.values(), self._ledger.clock)
@@ -171,16 +179,12 @@ class _Loop:
 
     def _wait_s(self) -> float:
         """How long until a commit is due, or until it is worth looking again."""
-        now_ms, clock = steady_ms(), self._ledger.clock
-        if not any(position.has_news(clock, now_ms) for position in self._positions.values()):
-            return _BACKLOG_COMMIT_EVERY_S
-        if not self._intake.account.records or self._held_back:
-            every_s = _COMMIT_EVERY_S
-        elif self._is_caught_up():
-            every_s = min(self._monitor.emit_every_s, _COMMIT_EVERY_S)
-        else:
-            every_s = min(self._monitor.emit_every_s, _BACKLOG_COMMIT_EVERY_S)
-        return max(self._committed_at_s + every_s - time.monotonic(), 0.0)
+        has_records = self._intake.account.records > 0
+        if not (
+            has_records or have_news(self._positions.values(), self._ledger.clock, steady_ms())
+        ):
+            return _LOOK_AGAIN_S
+        return self._cadence.wait_s(has_records and not self._held_back, self._is_caught_up())
 
     def _follow_ledger(self, fetch: Fetch) -> None:
         for record in fetch.records():
@@ -250,17 +254,22 @@ class _Loop:
         return False
 
     def _commit(self) -> None:
-        self._committed_at_s = time.monotonic()
+        self._cadence.note_commit(are_abreast(self._positions.values(), self._ledger.clock))
         if not self._may_commit():
             return
         run, intake = self._run, self._intake
         run.require_same_input()
         resume.require_same_meaning(self._ledger, self._monitor, run.group_topics)
         is_progress = self._has_uncommitted()
-        encoded = blocks.encode_for_shards(self._close_statement(), self._records.tallier.take())
+        statement = self._close_statement()
+        encoded = blocks.encode_for_shards(statement, self._records.tallier.take())
         topic = self._monitor.names.tallies
         tallies = [Outgoing(topic, shard, None, block) for shard, block in encoded]
-        offsets = {partition: each.offset for partition, each in self._positions.items()}
+        # Every transaction needs some offset, since that is where an evicted worker is refused.
+        first, position = next(iter(self._positions.items()))
+        offsets = {first: position.offset} | {
+            TopicPartition(first.topic, span.partition): span.end for span in statement.spans
+        }
         records = tallies + intake.rejects.outgoing()
         run.commit(records, offsets)
         if intake.is_full:
@@ -274,14 +283,14 @@ class _Loop:
     def _close_statement(self) -> Statement:
         """What the commit says of itself. From here on the positions take it as made."""
         group_topics, intake, now_ms = self._run.group_topics, self._intake, steady_ms()
-        closed = [position.close_span(now_ms) for position in self._positions.values()]
+        spans, reports = close_spans(self._positions.values(), now_ms, not self._ledger.started)
         return Statement(
             identity=group_topics.identity,
             partition_count=group_topics.source.partition_count,
             sent_at_ms=now_ms,
             newest_ms=intake.newest_ms,
-            spans=tuple(span for span, _ in closed),
-            reports=tuple(report for _, report in closed),
+            spans=spans,
+            reports=reports,
             rejected=dict(intake.account.rejected),
             skipped=dict(intake.account.skipped),
             replaces_topic_id=resume.replaced_topic_id(self._ledger, self._monitor, group_topics),

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from worker.count.tallier import Tallied
+from worker.engine.tallies import NEVER_MS
 from worker.kafka.client.reader import Fetch
 from worker.kafka.clocks import wall_ms
 from worker.shards.ledger import Span
@@ -12,6 +13,7 @@ from worker.shards.partition_time import PartitionTime
 from worker.shards.watermarks import Clock, Report
 
 _QUIET_MS = 700
+_ABREAST_MS = 400
 # An answer older than this says nothing of the partition now.
 _STALE_MS = 3000
 # Over all partitions: the tallies that may wait in the shards for the slowest one.
@@ -30,7 +32,7 @@ class Position:
     uncommitted_rows: int = 0
     reported_idle: bool | None = None
     # (time reached, rows) of the commits whose ticks are still open.
-    _open: deque[tuple[int, int]] = field(default_factory=deque)
+    open: deque[tuple[int, int]] = field(default_factory=deque)
     _open_rows: int = 0
     _time: PartitionTime = field(init=False)
 
@@ -47,6 +49,10 @@ class Position:
         self.offset, self.lag_records = fetch.next_offset, fetch.lag_records
         self.asked_at_ms = fetch.asked_at_ms
 
+    @property
+    def reached_ms(self) -> int:
+        return self._time.reached_ms
+
     def is_idle(self, steady_ms: int) -> bool:
         return (
             self.lag_records == 0
@@ -54,13 +60,8 @@ class Position:
             and self.asked_at_ms >= steady_ms - _STALE_MS
         )
 
-    def has_news(self, clock: Clock, steady_ms: int) -> bool:
-        """Whether the shards lack something: records, a change in idleness, or a fresh word that
-        the partition is still empty, without which their ticks cannot close."""
-        idle = self.is_idle(steady_ms)
-        if self.offset != self.committed_offset or idle != self.reported_idle:
-            return True
-        return idle and clock.awaits_word_of(self.partition, wall_ms())
+    def has_changed(self, steady_ms: int) -> bool:
+        return self.offset != self.committed_offset or self.is_idle(steady_ms) != self.reported_idle
 
     def close_span(self, steady_ms: int) -> tuple[Span, Report]:
         """What a commit says of this partition. From here on it is taken as committed."""
@@ -70,7 +71,7 @@ class Position:
         due_ms, periods = time.settle(steady_ms, now_ms)
         if self.uncommitted_rows:
             # Tallies dated ahead wait elsewhere, and must not keep the totals waiting with them.
-            self._open.append((min(time.reached_ms, now_ms), self.uncommitted_rows))
+            self.open.append((min(time.reached_ms, now_ms), self.uncommitted_rows))
             self._open_rows += self.uncommitted_rows
             self.uncommitted_rows = 0
         return span, Report(
@@ -86,15 +87,56 @@ class Position:
 
     def open_rows(self, watermark_ms: int) -> int:
         """Zero for the slowest partition, so holding others back cannot stop the clock."""
-        while self._open and self._open[0][0] <= watermark_ms:
-            self._open_rows -= self._open.popleft()[1]
+        while self.open and self.open[0][0] <= watermark_ms:
+            self._open_rows -= self.open.popleft()[1]
         return self._open_rows
+
+
+def have_news(positions: Collection[Position], clock: Clock, steady_ms: int) -> bool:
+    """Whether the shards lack something: records, a change in idleness, or a fresh word that
+    a partition is still empty, without which their ticks cannot close."""
+    if any(each.has_changed(steady_ms) for each in positions):
+        return True
+    idle = (each.partition for each in positions if each.reported_idle)
+    return clock.awaits_word_of(idle, wall_ms())
+
+
+def are_abreast(positions: Collection[Position], clock: Clock) -> bool:
+    """Whether no partition holds the clock back, so that ticks close as soon as they may."""
+    if any(each.idle for each in clock.partitions) or any(p.reported_idle for p in positions):
+        return False
+    reached_ms = [each.reached_ms for each in positions]
+    earliest_ms = min(reached_ms, default=NEVER_MS)
+    return earliest_ms != NEVER_MS and max(reached_ms) - earliest_ms <= _ABREAST_MS
+
+
+def close_spans(
+    positions: Collection[Position], steady_ms: int, all_spans: bool
+) -> tuple[tuple[Span, ...], tuple[Report, ...]]:
+    """What a commit says of its partitions. Those in a row that are still idle share a report."""
+    spans, reports = [], []
+    runs: list[list[Position]] = []
+    for each in positions:
+        if all_spans or not each.reported_idle or each.has_changed(steady_ms):
+            span, report = each.close_span(steady_ms)
+            spans.append(span)
+            reports.append(report)
+        elif runs and runs[-1][-1].partition == each.partition - 1:
+            runs[-1].append(each)
+        else:
+            runs.append([each])
+    wall_offset_ms = wall_ms() - steady_ms
+    for run in runs:
+        asked_at_ms = min(each.asked_at_ms for each in run)
+        still_idle = run[0].partition, NEVER_MS, True, asked_at_ms, wall_offset_ms
+        reports.append(Report(*still_idle, partition_count=len(run)))
+    return tuple(spans), tuple(reports)
 
 
 def too_far_ahead(partitions: Collection[Position], clock: Clock) -> set[int]:
     """Those with more than their share of open ticks, once this worker has more than its own."""
     watermark_ms, share = clock.watermark_ms, _MAX_OPEN_ROWS / max(len(clock.partitions), 1)
-    rows = {each.partition: each.open_rows(watermark_ms) for each in partitions}
-    if sum(rows.values()) <= share * len(rows):
+    rows = {each.partition: each.open_rows(watermark_ms) for each in partitions if each.open}
+    if sum(rows.values()) <= share * len(partitions):
         return set()
     return {partition for partition, count in rows.items() if count > share}

@@ -140,8 +140,10 @@ class OwnedShard:
             self._replay_rows = 0
         shard = self.shard
         written = shard.history.queue.written if shard.history else 0
-        head = Head(self.snapshot, self.offset, shard.ledger, written, shard.streams.published_ms)
-        return [*records, Outgoing(*place, snapshots.HEAD_KEY, snapshots.encode_head(head))]
+        ledger = shard.ledger if shard.number == 0 else None
+        head = Head(self.snapshot, self.offset, ledger, written, shard.streams.published_ms)
+        key, value = Texts.of([snapshots.HEAD_KEY]), Texts.of([snapshots.encode_head(head)])
+        return [*records, *in_batches(*place, key, value)]
 
     def note_commit(self, head_offset: int) -> None:
         self.committed_version, self._state_end = self.version, head_offset + 1
