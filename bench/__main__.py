@@ -14,6 +14,7 @@ from bench.harness.report import progress
 from bench.harness.rows import ROWS
 from bench.harness.topic import Source, Topic
 from bench.latency import latency
+from bench.live import FEEDS, live
 from bench.scaling import scaling
 from bench.table import table
 
@@ -30,9 +31,12 @@ def _some_of(flag: str, known: Iterable[str]):
 @click.argument(
     "what",
     default="table",
-    type=click.Choice(["table", "latency", "alerting", "footprint", "scaling", "failover", "load"]),
+    type=click.Choice(
+        ["table", "latency", "alerting", "footprint", "scaling", "failover", "live", "load"]
+    ),
 )
 @_some_of("--rows", ROWS)
+@_some_of("--feeds", FEEDS)
 @_some_of("--contenders", CONTENDERS)
 @click.option("--runs", type=click.IntRange(1), default=3, show_default=True)
 @click.option(
@@ -40,7 +44,13 @@ def _some_of(flag: str, known: Iterable[str]):
 )
 @click.option("--servers", metavar="HOST:PORT", help="A running single broker, for a new one.")
 def main(
-    what: str, rows: list[str], contenders: list[str], runs: int, scale: float, servers: str | None
+    what: str,
+    rows: list[str],
+    feeds: list[str],
+    contenders: list[str],
+    runs: int,
+    scale: float,
+    servers: str | None,
 ) -> None:
     """Measures Theta beside its peers on a real broker. See bench/README.md."""
     if what == "load" and not servers:
@@ -53,6 +63,7 @@ def main(
             "footprint": lambda: footprint(servers, runs, scale),
             "scaling": lambda: scaling(servers, scale),
             "failover": lambda: failover(servers, runs),
+            "live": lambda: live(servers, feeds, contenders, scale),
             "load": lambda: _load(servers, rows, scale),
         }[what]()
 
