@@ -162,6 +162,13 @@ def test_a_wrong_receiver_is_not_quoted(requests, url):
     assert "s3cret" not in str(refusal.value)
 
 
+def test_a_url_without_its_option_is_not_quoted(call):
+    with pytest.raises(
+        UsageError, match=r"^each URL needs its own option before it, such as --notify$"
+    ):
+        call("", "notify", "https://s3cret.invalid")
+
+
 def test_a_monitor_is_chosen_by_name(requests):
     assert list(requests(TWO, "--monitor", "slow")) == ["slow"]
     with pytest.raises(UsageError, match="no monitor 'eror'; the nearest is errors"):

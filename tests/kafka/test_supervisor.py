@@ -51,6 +51,9 @@ def test_a_monitor_that_fails_disturbs_no_other_and_is_started_again(broker, new
     assert [each["n1"] for each in lines if each["type"] == "estimate"] == [1, 3, 2]
     forgotten = theta("reset", "--config", config, "--monitor", slow, "--yes")
     assert f"Group theta.{slow} is forgotten" in forgotten.stderr
+    status = theta("status", "--config", config)
+    assert status.returncode and f"theta.{slow}" in status.stderr
+    assert f"theta.{errors}" in status.stdout and f"theta.{late}" in status.stdout
 
 
 def test_the_process_ends_once_every_monitor_has_failed(broker, tmp_path):

@@ -18,7 +18,7 @@ from worker.cli.printing import tell
 from worker.config.config_file import Entry, Section, choose, read_sections
 from worker.config.monitor import Monitor
 from worker.config.options import options_of
-from worker.errors import UsageError
+from worker.errors import ThetaError, UsageError
 
 # The file may hold any option of these commands. Each command takes those that it has.
 _COMMANDS_WITH_KEYS = ("run", "analyze", "send", "status")
@@ -133,6 +133,26 @@ class Configurable(click.Command):
         if unused:
             tell([f"without --time FIELD, these of {ctx.obj.path} are unused: {', '.join(unused)}"])
         return defaults
+
+
+def for_each_monitor(command: click.Command) -> Configurable:
+    """One monitor's failure does not keep the command from the others."""
+
+    def attempt(**values: Any) -> ThetaError | None:
+        assert command.callback is not None
+        try:
+            command.callback(**values)
+        except ThetaError as error:
+            return error
+        return None
+
+    def report(outcomes: list[ThetaError | None]) -> None:
+        if errors := [error for error in outcomes if error]:
+            tell(map(str, errors[:-1]))
+            raise errors[-1]
+
+    patient = click.Command(command.name, None, attempt, command.params, command.help)
+    return Configurable(patient, together=report)
 
 
 def _command(name: str) -> click.Command:

@@ -7,7 +7,7 @@ from collections import Counter
 
 import click
 
-from worker.cli.configurable import Configurable
+from worker.cli.configurable import Configurable, for_each_monitor
 from worker.config.options import given_twice
 from worker.errors import ThetaError, UsageError
 from worker.terminal import printable
@@ -31,7 +31,7 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"worker.cli.{cmd_name}").command
         if cmd_name in _FOR_EACH_MONITOR:
-            return Configurable(command, together=lambda _: None)
+            return for_each_monitor(command)
         return Configurable(command) if cmd_name in _FOR_ONE_MONITOR else command
 
     def resolve_command(
@@ -39,14 +39,17 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, arguments = super().resolve_command(ctx, args)
         if command is not None:
-            _refuse_repeats(command, arguments)
+            _check_arguments(command, arguments)
         return name, command, arguments
 
 
-def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+def _check_arguments(command: click.Command, arguments: list[str]) -> None:
     """Click would keep the last value of an option that is given twice, and drop the rest."""
     parser = command.make_parser(click.Context(command, resilient_parsing=True))
-    _, _, given = parser.parse_args(list(arguments))
+    _, strays, given = parser.parse_args(list(arguments))
+    if any("://" in stray for stray in strays):
+        # Click's own message would quote it, and it may be a secret.
+        raise UsageError("each URL needs its own option before it, such as --notify")
     for option, times in Counter(given).items():
         if (
             times > 1

@@ -108,6 +108,8 @@ def _parse(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         is_bare = str(error).startswith(("Invalid value", "Expected newline", "Unclosed array"))
         hint = '; text needs quotes, as in window = "5m"' if is_bare else ""
+        if "\xa0".encode() in content:
+            hint = "; it has a no-break space, which TOML does not take for a space"
         raise UsageError(f"{path} is not valid TOML: {error}{hint}") from None
     except (ValueError, RecursionError):
         raise UsageError(f"{path} has a number too long, or lists nested too deep") from None
