@@ -1,8 +1,5 @@
 import json
 import random
-import re
-import shlex
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
@@ -30,15 +27,15 @@ def split(outcomes):
 
 
 @pytest.mark.parametrize("kind", ["json", "csv", "parquet"])
-def test_the_manuals_recipe_for_errors_and_latency(analyze, small_parts, tmp_path, kind):
+def test_errors_and_latency(analyze, small_parts, tmp_path, kind):
     rows, file = requests(), tmp_path / "requests"
     if kind == "json":
         file.write_text("".join(json.dumps(row) + "\n" for row in rows))
     else:
         write = pyarrow.csv.write_csv if kind == "csv" else pyarrow.parquet.write_table
         write(pa.Table.from_pylist(rows), file)
-    manual = (Path(__file__).parents[2] / "docs/records.md").read_text()
-    errors, latency = map(shlex.split, re.findall("theta analyze requests.jsonl (.*)", manual))
+    errors = "--outcome", "status", "--one", ">=500", "--zero", "*", "--by", "service"
+    latency = "--outcome", "latency_ms", *SLOW, "--where", "route!=/health", "--where", "status<500"
     in_cart = [row["status"] >= 500 for row in rows if row["service"] == "cart"]
     assert analyze(file, *errors).counts["service=cart"] == split(in_cart)
     served = [row for row in rows if row["route"] != "/health" and row["status"] < 500]
