@@ -228,29 +228,6 @@ def test_the_table_keeps_to_the_largest_streams(run):
     assert ("id=zebra" in table, "441 smaller streams" in table) == (True, True)
 
 
-@pytest.mark.parametrize("options", [("--time", "at"), ()])
-def test_the_report_charts_every_observation_of_the_streams_it_picks(
-    analyze, options, monkeypatch, tmp_path
-):
-    from worker.web import report
-
-    charted, render = {}, report.render_report
-
-    def watch(title, estimates, alerts, history_of, *rest, **named):
-        history = history_of(np.array([2, 0]))
-        charted.update(zip([estimates.names[2], "all"], history.counts, strict=True))
-        return render(title, estimates, alerts, history_of, *rest, **named)
-
-    monkeypatch.setattr(report, "render_report", watch)
-    path = tmp_path / "report.html"
-    ran = analyze(as_csv(timed_rows(5000, 100)), "--by", "site", "--html", path, *options)
-    for name, counts in charted.items():
-        assert tuple(counts.sum(axis=0)) == ran.counts[name]
-        assert 100 <= len(counts) <= 701
-    assert len(charted) == 2
-    assert "site=b" in path.read_text()
-
-
 @pytest.mark.parametrize(
     ("times", "window"),
     [

@@ -7,6 +7,7 @@ import numpy as np
 
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings, Window
+from worker.engine.incidents.records import Cause, Incident
 from worker.engine.streams import Streams
 from worker.engine.tallies import Tallies, combine
 from worker.kernels.texts import Texts
@@ -27,8 +28,9 @@ class KnownNoise:
 class Group:
     """A worker without Kafka. `all` is in shard 0, and other names are dealt in turn."""
 
-    def __init__(self, shard_count=2, start_ms=None, **watch_settings):
-        self.worker_status = WorkerStatus("g", "t", InputSettings(), shard_count)
+    def __init__(self, shard_count=2, start_ms=None, read=None, **watch_settings):
+        self.worker_status = WorkerStatus("g", "t", read or InputSettings(), shard_count)
+        self.worker_status.knows_incidents = True
         self.worker_status.count = StageStatus("running")
         self.worker_status.estimate = StageStatus("running")
         self.shards = [
@@ -87,3 +89,18 @@ def with_different_windows():
     views = [group.count({"k=a": (1, 3)}).worker_status.owned for group in (new, old)]
     new.worker_status.owned = {0: views[0][0], 1: views[1][1]}
     return new
+
+
+def incident(stream, state="open", onset_ms=1_700_000_000_000, **more):
+    """From 5% to 80% of 500, for ten minutes. Its id is its cause's label."""
+    cause = Cause(stream, before=(50, 950), after=(400, 100), expected=0.05, share_of_excess=0.97)
+    fields = {"streams": (stream, "all"), "stream_count": 2} | more
+    return Incident(
+        id=stream.partition("=")[2],
+        state=state,
+        direction="up",
+        onset_ms=onset_ms,
+        time_ms=onset_ms + 600_000,
+        cause=cause,
+        **fields,
+    )

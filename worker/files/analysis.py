@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from datetime import tzinfo
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,10 @@ from msgspec.structs import replace
 
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings
-from worker.config.zones import zone_named
 from worker.count.account import Account
 from worker.count.checks.doubt import Weight
 from worker.engine.calendar import Calendar
-from worker.engine.estimates import Alert, Estimates, History
+from worker.engine.estimates import Alert, Estimates
 from worker.engine.incidents.records import Incident, latest
 from worker.engine.periods import count_periods
 from worker.engine.stream_names import each_of, is_overflow
@@ -33,7 +31,7 @@ from worker.engine.tallies import (
     without_unused_names,
 )
 from worker.errors import UsageError
-from worker.files.chart_periods import edges_of_rows, edges_of_time_ms
+from worker.files.chart_periods import periods_of_rows, periods_of_time
 from worker.files.counting import RowCounter, new_spool
 from worker.files.default_window import fitting_window
 from worker.files.progress import progress
@@ -42,6 +40,7 @@ from worker.files.row_account import open_account
 from worker.files.spool import Spool
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
+from worker.output.chart_data import ChartPeriods
 from worker.output.period_objects import PeriodCounts
 
 FILES_PER_FALSE_ALERT = 10
@@ -62,7 +61,6 @@ class Analysis:
     # What the user should know of how the table was read.
     notes: list[str]
     _spool: Spool
-    _zone: tzinfo
     _calendar: Calendar | None
 
     @property
@@ -108,27 +106,12 @@ class Analysis:
         assert self._calendar is not None
         return self._calendar.name_of(start_ms)
 
-    def history(self, streams: Ints) -> History:
-        """Some hundreds of periods over the whole file, for charts."""
-        edges_ms, places = self._chart_edges_ms(), self._places(streams)
-        counts = np.zeros((len(streams), len(edges_ms) - 1, 2), np.int64)
-        for rows in self._slices():
-            rows = pick(rows, (places[rows[:, STREAM]] >= 0) & (rows[:, TIME_MS] < edges_ms[-1]))
-            periods = edges_ms.searchsorted(rows[:, TIME_MS], "right") - 1
-            np.add.at(counts, (places[rows[:, STREAM]], periods), rows[:, N1 : N0 + 1])
-        return History(edges_ms, counts)
-
-    def _chart_edges_ms(self) -> Ints:
-        last_ms = self.estimates.time_ms
-        if last_ms == NEVER_MS:
-            return np.array([NEVER_MS])
+    def chart_periods(self) -> ChartPeriods:
+        estimates = self.estimates
+        places = self._places(np.arange(len(estimates.names)))
         if self.by_row:
-            return edges_of_rows(last_ms, self._spool.tick_ms)
-        first_ms, tick_count = last_ms, 0
-        for rows in self._slices():
-            first_ms = min(first_ms, int(rows[0, TIME_MS]))
-            tick_count += int(np.count_nonzero(rows[:, STREAM] == 0))
-        return edges_of_time_ms(first_ms, last_ms, tick_count, self._zone)
+            return periods_of_rows(self._slices, places, estimates, self._spool.tick_ms)
+        return periods_of_time(self._slices, places, estimates, self.input_settings, self._calendar)
 
     def _slices(self) -> Iterator[Rows]:
         return (rows for rows, _ in _slices(self._spool, self.by_row))
@@ -149,14 +132,13 @@ def analyze_table(
     watch_settings: WatchSettings,
     rejects: Path | None = None,
 ) -> Iterator[Analysis]:
-    """Periods and history come from a temporary file, so ask for them before leaving.
+    """Periods, also those of charts, come from a temporary file, so ask for them before leaving.
 
     Raises UsageError where the options are wrong, or do not fit the table.
     """
     by_row, every = input_settings.time is None, watch_settings.every
     if by_row:
         _refuse_options_that_need_time(watch_settings)
-    zone = zone_named(input_settings.timezone)
     calendar = None if every is None else Calendar.of(every, input_settings)
     with closing(new_spool(input_settings, watch_settings)) as spool:
         with opening as file:
@@ -186,7 +168,6 @@ def analyze_table(
             by_row,
             notes,
             spool,
-            zone,
             calendar,
         )
 

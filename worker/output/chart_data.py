@@ -1,19 +1,20 @@
-"""A stream as the page and the report show it: its estimate, and what the charts draw."""
+"""Streams, alerts and incidents as the page and the report list them."""
 
 from collections.abc import Sequence
-from math import ceil, isnan
-from typing import NamedTuple
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from worker.config.watch_settings import WatchSettings
-from worker.engine.estimates import Alert, Estimates, History, Shift
+from worker.engine.estimates import Alert, Estimates, History
+from worker.engine.incidents.records import Incident
 from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Floats, Ints
-from worker.model import answers, estimate, interval, log_likelihood, log_probability
+from worker.model import estimate, interval
+from worker.output.incidents import incident_object
 from worker.output.results import Json, alert_object, estimate_objects, rfc3339
-from worker.output.wording import evidence, headline
+from worker.output.wording import evidence, headline, incident_sentence
 
 # The columns of Estimates.last_shift_ms and Estimates.firing.
 DIRECTIONS = ("up", "down")
@@ -22,16 +23,20 @@ SIDES = ("above", "below")
 CHART_PERIODS, TREND_PERIODS, FEWEST_PERIODS = 200, 24, 10
 # Periods are joined until they hold about this many of the rarer outcome.
 RARE_PER_PERIOD = 10
-MAX_MARKED_SHIFTS = 100
-CURVE_POINTS = 81
 
 
-class Questions(NamedTuple):
-    """The defaults are those in index.html."""
+class ChartPeriods(NamedTuple):
+    """A whole file in periods. With no --time, times are row numbers."""
 
-    among: int = 10
-    cases: int = 50
-    data: tuple[int, ...] = (1, 0, 1)
+    # Of every row of the estimates. A gap in the data is one period, however long.
+    history: History
+    # The first and last time with data, and the range that charts open on. None with no data.
+    covered_ms: tuple[int, int] | None
+    view_ms: tuple[int, int] | None
+    length_ms: int
+    months: int = 0
+    # Those of --every were too many.
+    is_lengthened: bool = False
 
 
 def thresholds(watch_settings: WatchSettings) -> dict[str, float]:
@@ -44,10 +49,14 @@ def worded_alert(alert: Alert, by_row: bool = False) -> Json:
     return alert_object(alert, by_row) | {"words": f"{headline(alert)}: {evidence(alert)}"}
 
 
+def worded_incident(incident: Incident, group: str | None, by_row: bool = False) -> Json:
+    return incident_object(incident, group, by_row) | {"words": incident_sentence(incident)}
+
+
 def stream_summaries(
-    estimates: Estimates, rows: Ints, history: History, by_row: bool
+    estimates: Estimates, rows: Ints, trends: Sequence[History], by_row: bool
 ) -> list[Json]:
-    """Each row's estimate, with what a line of the table needs."""
+    """Each row's estimate, with what a line of the table needs. `trends` has each row's periods."""
     objects = estimate_objects(estimates, rows, by_row)
     for each, row in zip(objects, rows.tolist(), strict=True):
         up_ms, down_ms = estimates.last_shift_ms[row].tolist()
@@ -58,84 +67,28 @@ def stream_summaries(
         last_ms = int(estimates.last_observation_ms[row])
         each["last_observation"] = None if by_row else rfc3339(last_ms)
         each.setdefault("firing", [])
-    for each, trend in zip(objects, _trends(estimates, rows, history), strict=True):
+    for each, trend in zip(objects, _trends(estimates, rows, trends), strict=True):
         each["trend"] = trend
     return objects
 
 
-def stream_detail(
-    estimates: Estimates,
-    row: int,
-    window: int | None,
-    history: History,
-    alerts: Sequence[Alert],
-    questions: Questions,
-) -> Json:
-    """The charts and answers of one stream. `history` and `alerts` are that stream's alone.
-
-    The likelihood and the answers are those of `window`, or of the totals.
-    """
-    watch_settings = estimates.watch_settings
-    counts, length_ms = estimates.totals, None
-    if window is not None:
-        chosen = estimates.windows[window]
-        counts, length_ms = chosen.counts, chosen.end_ms - chosen.start_ms
-    n1, n0 = counts[row].tolist()
-    [dispersion] = estimates.dispersion_of(np.array([row]), counts[[row]], length_ms).tolist()
-    periods = _joined(history.edges_ms, history.counts[0], CHART_PERIODS)
-    ones, zeros = periods.counts.T
-    period_dispersions = estimates.dispersion_of(
-        np.full(len(ones), row), periods.counts, np.diff(periods.edges_ms)
-    )
-    low, high = _interval(ones, zeros, watch_settings, period_dispersions)
-    # Old alerts are dropped, but the last shift each way is always known.
-    shifts = {(alert.time_ms, str(alert.direction)) for alert in alerts if isinstance(alert, Shift)}
-    shifts.update(zip(estimates.last_shift_ms[row].tolist(), DIRECTIONS, strict=True))
-    return {
-        "window": None if window is None else estimates.windows[window].name,
-        "thresholds": thresholds(watch_settings),
-        "history": {
-            "edges": periods.edges_ms.tolist(),
-            "n1": ones.tolist(),
-            "n0": zeros.tolist(),
-            "theta": _drawable(estimate(ones, zeros)),
-            "interval": list(zip(_drawable(low), _drawable(high), strict=True)),
-            "interval_dispersion": period_dispersions.tolist(),
-            "shifts": [
-                {"at": time_ms, "direction": direction}
-                for time_ms, direction in sorted(shifts)[-MAX_MARKED_SHIFTS:]
-                if time_ms != NEVER_MS
-            ],
-        },
-        "likelihood": _likelihood(n1, n0, watch_settings, dispersion) if n1 + n0 else None,
-        "answers": answers(float(estimate(n1, n0)), *questions) if n1 + n0 else None,
-    }
-
-
-def _interval(
-    n1: ArrayLike, n0: ArrayLike, watch_settings: WatchSettings, dispersion: ArrayLike
-) -> tuple[Floats, Floats]:
-    return interval(n1, n0, watch_settings.confidence, watch_settings.interval_method, dispersion)
-
-
-def _trends(estimates: Estimates, rows: Ints, history: History) -> list[Json]:
+def _trends(estimates: Estimates, rows: Ints, trends: Sequence[History]) -> list[Json]:
     """For sparklines: θ by period, and the range that chance alone would keep it in."""
-    joined = [_joined(history.edges_ms, own, TREND_PERIODS) for own in history.counts]
-    streams = [each.counts for each in joined]
+    streams = [each.counts for each in trends]
     # The counts and the length of each stream's typical period.
     usual = np.array([own.sum(axis=0) / max(own.any(axis=1).sum(), 1) for own in streams])
-    lengths_ms = np.array([np.diff(each.edges_ms).max(initial=0) for each in joined])
+    lengths_ms = np.array([np.diff(each.edges_ms).max(initial=0) for each in trends])
     dispersions = estimates.dispersion_of(rows, np.ceil(usual).astype(np.int64), lengths_ms)
     lows, highs = interval(usual[:, 0], usual[:, 1], 0.999, dispersion=dispersions)
-    trends = []
+    lines = []
     for counts, size, low, high in zip(streams, usual.sum(axis=1), lows, highs, strict=True):
         # A period that has barely begun would end every line with a jump.
         begun = counts[:-1] if 0 < counts[-1:].sum() < size / 3 else counts
-        trends.append({"theta": _drawable(estimate(*begun.T)), "chance": [float(low), float(high)]})
-    return trends
+        lines.append({"theta": drawable(estimate(*begun.T)), "chance": [float(low), float(high)]})
+    return lines
 
 
-def _joined(edges_ms: Ints, counts: Ints, most_periods: int) -> History:
+def joined(edges_ms: Ints, counts: Ints, most_periods: int) -> History:
     """From the first period with data on, in periods long enough to show θ and not just noise."""
     used = np.flatnonzero(counts.any(axis=1))
     if not len(used):
@@ -151,22 +104,6 @@ def _joined(edges_ms: Ints, counts: Ints, most_periods: int) -> History:
     return History(np.append(edges_ms[starts], edges_ms[-1]), np.add.reduceat(counts, starts))
 
 
-def _likelihood(n1: int, n0: int, watch_settings: WatchSettings, dispersion: float) -> Json:
-    """The curve is a quasi-likelihood: flattened by the dispersion, as the interval is widened."""
-    mle, maximum = float(estimate(n1, n0)), float(log_likelihood(n1, n0))
-    ends = [float(end) for end in _interval(n1, n0, watch_settings, dispersion)]
-    low, high = interval(n1, n0, 0.9998, "clopper-pearson", dispersion)
-    thetas = np.union1d(np.linspace(low, high, CURVE_POINTS), [mle, *ends])
-    relative = np.exp(np.minimum(log_probability(n1, n0, thetas) - maximum, 0) / dispersion)
-    return {
-        "mle": mle,
-        "maximum": maximum,
-        "interval": ends,
-        "interval_dispersion": dispersion,
-        "theta": thetas.tolist(),
-        "relative": relative.round(4).tolist(),
-    }
-
-
-def _drawable(thetas: Floats) -> list[float | None]:
-    return [None if isnan(theta) else theta for theta in thetas.round(12).tolist()]
+def drawable(thetas: Floats, decimals: int = 12) -> list[Any]:
+    """As lists, in which `encode` writes NaN as null."""
+    return list(thetas.round(decimals).tolist())

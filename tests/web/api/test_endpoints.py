@@ -7,7 +7,8 @@ from scipy.stats import binomtest
 
 from tests.support import wait_until
 from tests.web.clients import ask, get
-from tests.web.group import Group, with_different_windows
+from tests.web.group import Group, incident, with_different_windows
+from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import Window
 from worker.web.api import answer_cache, endpoints
 
@@ -109,6 +110,8 @@ def test_no_data_and_extreme_counts_give_answers(served, counts):
         ("streams?sort=size", "sort must be one of shift, name, theta, n"),
         ("streams?window=2h", "window must be one of 1h"),
         ("streams?search=x", "'search' is not a parameter here"),
+        ("streams?grouping=r", "there is no grouping to choose"),
+        ("incidents?only=ended", "only must be one of open"),
         ("stream?among=1e3", "among must be"),
         ("stream?data=1,2", "data must be 0s and 1s"),
         ("events?stream_=x", "'stream_' is not a parameter here"),
@@ -210,3 +213,22 @@ def test_shards_may_have_different_windows(served):
     for name in ("all", "k=a"):
         stream = ask(url, "stream", name=name, window="1h")
         assert (stream["window"], sum(stream["history"]["n0"])) == ("1h", 3)
+
+
+def test_incidents_need_no_shards(served, regions):
+    status, url = regions.worker_status, served(regions)
+    status.owned, status.incidents = {}, (incident("r=a"), incident("r=b", "resolved"))
+    for query, ids in [({}, "ab"), ({"only": "open"}, "a"), ({"only": "open", "first": "b"}, "ba")]:
+        page = ask(url, "incidents", **query)
+        assert [each["id"] for each in page["incidents"]] == list(ids)
+        assert (page["total"], page["open"], page["complete"]) == (2, 1, True)
+    assert page["incidents"][1]["cause"]["after"] == {"n1": 400, "n0": 100, "theta": 0.8}
+    assert status.wanted_at_s < 0
+
+
+def test_each_stream_is_in_one_grouping_and_so_is_its_overflow(served):
+    group = Group(read=InputSettings(by=("a", "b"), each=(("a",),)))
+    group.count(dict.fromkeys(["a=1,b=2", "a=1", "overflow", "overflow:a"], (1, 1)))
+    url = served(group)
+    assert names(ask(url, "streams", grouping="a+b")) == ["a=1,b=2", "overflow"]
+    assert names(ask(url, "streams", grouping="a")) == ["a=1", "overflow:a"]

@@ -7,15 +7,17 @@ whenever working them out again would take more than a small share of a core.
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from http import HTTPStatus
 from math import ceil
 from typing import NamedTuple
 
-from worker.output.results import encode
+from worker.output.results import Json, encode
 from worker.shards.worker_status import ShardView, WorkerStatus
 from worker.web.api import endpoints
 from worker.web.api.parameters import Parameters, Refusal
 from worker.web.api.stream_index import StreamIndex
+from worker.web.stream_order import grouping_names
 
 CORE_SHARE, BACKLOG_CORE_SHARE = 0.05, 0.01
 SHORTEST_KEEP_S, LONGEST_KEEP_S = 0.9, 30.0
@@ -39,7 +41,7 @@ class AnswerCache:
     def __init__(self, worker_status: WorkerStatus, stop: threading.Event) -> None:
         self._worker_status, self._stop = worker_status, stop
         self._lock = threading.Lock()
-        self._index = StreamIndex()
+        self._index = StreamIndex(grouping_names(worker_status.input_settings))
         self._kept: dict[tuple[str, ...], EncodedAnswer] = {}
         self._kept_bytes = 0
         self._status: tuple[float, bytes | None] = 0.0, None
@@ -75,6 +77,9 @@ class AnswerCache:
         return body
 
     def answer(self, endpoint: str, given: Parameters) -> EncodedAnswer:
+        if endpoint == "incidents":
+            # They are few, and must not wait for shards or grow old with their answers.
+            return _encoded(lambda: endpoints.incidents(self._worker_status, given), {})
         key = (endpoint, *(text for pair in sorted(given.items()) for text in pair))
         self.views()
         with self._lock:
@@ -90,13 +95,9 @@ class AnswerCache:
 
     def _work_out(self, endpoint: str, views: endpoints.Views, given: Parameters) -> EncodedAnswer:
         self._index.follow(views)
-        try:
-            answer = endpoints.ENDPOINTS[endpoint](self._index, views, given)
-            status = HTTPStatus.OK
-        except Refusal as refusal:
-            answer, status = {"error": str(refusal)}, refusal.status
-        return EncodedAnswer(
-            encode(answer | endpoints.coverage(self._worker_status, views)), status
+        return _encoded(
+            lambda: endpoints.FROM_SHARDS[endpoint](self._index, views, given),
+            endpoints.coverage(self._worker_status, views),
         )
 
     def _keep_s(self) -> float:
@@ -112,3 +113,11 @@ class AnswerCache:
             self._kept, self._kept_bytes, self._kept_since_s = {}, 0, time.monotonic()
             self._spent_before_s, self._spent_s = self._spent_s, 0.0
             self._kept_from = [weakref.ref(view) for view in views.values()]
+
+
+def _encoded(work_out: Callable[[], Json], coverage: Json) -> EncodedAnswer:
+    try:
+        answer, status = work_out(), HTTPStatus.OK
+    except Refusal as refusal:
+        answer, status = {"error": str(refusal)}, refusal.status
+    return EncodedAnswer(encode(answer | coverage), status)

@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from worker.config.outcome_sequence import parse_outcomes
 from worker.errors import UsageError
-from worker.output.chart_data import Questions
+from worker.output.stream_details import Questions
 
 MAX_LIMIT = 500
 MAX_NUMBER = 10**9
@@ -32,6 +32,12 @@ def one_of(given: Parameters, name: str, choices: Collection[str]) -> str:
     if choice not in choices:
         raise Refusal(f"{name} must be one of {', '.join(choices)}")
     return choice
+
+
+def one_or_none(given: Parameters, name: str, choices: Collection[str]) -> str | None:
+    if given.get(name) and not choices:
+        raise Refusal(f"there is no {name} to choose")
+    return one_of(given, name, choices) if given.get(name) else None
 
 
 def page_of(given: Parameters) -> slice:

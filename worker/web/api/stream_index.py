@@ -10,31 +10,38 @@ from numpy.typing import NDArray
 from worker.engine.estimates import Estimates
 from worker.kernels.arrays import Ints
 from worker.shards.worker_status import ShardView
-from worker.web.stream_order import name_key
+from worker.web.stream_order import grouping_places, name_key
 
 REMEMBERED_SEARCHES = 64
 
 
 class StreamIndex:
-    """A stream's place is its rank by name. `shards[place]` and `rows[place]` say where it is."""
+    """A stream's place is its rank by name. `shards[place]` and `rows[place]` say where it is.
 
-    def __init__(self) -> None:
+    `grouping_places[place]` is its place among `groupings`, or -1.
+    """
+
+    def __init__(self, groupings: Sequence[str]) -> None:
+        self.groupings = groupings
         self._forget()
 
     def _forget(self) -> None:
         self._names: dict[int, Sequence[str]] = {}
         self._keys: list[str] = []
         self._searches: dict[str, Ints] = {}
-        self.shards = self.rows = np.empty(0, np.int64)
+        self.shards = self.rows = self.grouping_places = np.empty(0, np.int64)
 
     def follow(self, views: Mapping[int, ShardView]) -> None:
         """Sorts in the streams that are new. Starts again if any has gone."""
         names = {number: _names(view.estimates) for number, view in views.items()}
         if not all(_extends(names.get(number, ()), old) for number, old in self._names.items()):
             self._forget()
-        shards, rows = [self.shards], [self.rows]
+        shards, rows, groupings = [self.shards], [self.rows], [self.grouping_places]
         for number, own in names.items():
             known = len(self._names.get(number, ()))
+            if known == len(own):
+                continue
+            groupings.append(grouping_places(own[known:], self.groupings))
             self._keys += map(name_key, own[known:])
             shards.append(np.full(len(own) - known, number))
             rows.append(np.arange(known, len(own)))
@@ -43,10 +50,11 @@ class StreamIndex:
             order = sorted(range(len(self._keys)), key=self._keys.__getitem__)
             self._keys = [self._keys[index] for index in order]
             self.shards, self.rows = np.concatenate(shards)[order], np.concatenate(rows)[order]
+            self.grouping_places = np.concatenate(groupings)[order]
             self._searches = {}
 
     def search(self, text: str) -> Ints:
-        """The places of the names that hold every word of `text`, in any letter case."""
+        """The places of the names that hold every word of `text`, whatever the case and accents."""
         if text not in self._searches:
             if len(self._searches) >= REMEMBERED_SEARCHES:
                 del self._searches[next(iter(self._searches))]

@@ -20,18 +20,17 @@ function showState(tone, word, notice = "") {
 const ageOfFigures = () => (figuresFromMs == null ? "" : ` These figures are from ${timeline.exact(figuresFromMs)}.`);
 
 function showLost() {
-  showState("bad", "Disconnected", `The connection to the worker is lost; trying again.${ageOfFigures()}`);
+  if (monitorIsUnknown()) showState("bad", "No such monitor", `This worker has no monitor named “${monitor}”.`);
+  else showState("bad", "Disconnected", `The connection to the worker is lost; trying again.${ageOfFigures()}`);
   document.body.classList.add("outdated");
   statuses = [];
 }
 
 function judge(status, rejectedShare) {
   const { shards, problems, worker, last_observation: last } = status;
-  if (problems.length && !shards.present) {
-    const cause = `The worker is not getting figures from Kafka: ${problems.join(", and ")}.`;
-    return ["warn", "Not ready", cause + ageOfFigures()];
+  if (problems.length) {
+    return ["warn", "Not ready", `The worker is not getting figures from Kafka: ${problems.join(", and ")}.${ageOfFigures()}`];
   }
-  if (problems.length) return ["warn", "Not ready", `Figures may be stale: ${problems.join(", and ")}.`];
   if (!status.complete) {
     return ["warn", "Partial", `Some streams are missing: ${shards.present} of ${shards.total} shards have been read.`];
   }
@@ -52,8 +51,9 @@ function judge(status, rejectedShare) {
 function showStatus(status) {
   timeline.nowMs = Date.parse(status.time);
   const { worker, shards } = status;
-  if (status.complete) figuresFromMs = timeline.nowMs;
-  document.body.classList.toggle("outdated", !shards.present);
+  const current = shards.present > 0 && !status.problems.length;
+  if (current && status.complete) figuresFromMs = timeline.nowMs;
+  document.body.classList.toggle("outdated", !current);
   const previous = statuses.at(-1);
   // Counts that are missing, or that fell with a restart, would give a false rate.
   if (previous && (previous.observations == null || worker.records < previous.worker.records)) statuses = [];
@@ -67,16 +67,23 @@ function showStatus(status) {
   const rejected = sum(worker.rejected);
   const newlyRejected = rejected - sum(first.worker.rejected);
   const here = shardsAreShared(status) ? ", this worker" : "";
-  showTiles([
+  fillTerms($("vitals"), [
     ["Observations a second", rate],
     [`Lag in records${here}`, count(worker.lag_records)],
     [`Rejected${here}`, count(rejected), newlyRejected ? "warn" : "", byReason(worker.rejected)],
     ["Streams", shards.present ? whole(status.streams) : "–"],
   ]);
+  fillTerms($("method"), status.method);
+  showScope(status.scope);
   write($("title"), status.topic);
   write($("subtitle"), `group ${status.group}`);
-  document.title = `θ ${status.topic}`;
+  document.title = `θ ${monitor || status.topic}`;
   showState(...judge(status, newlyRejected / (worker.records - first.worker.records)));
 }
 
 const shardsAreShared = ({ shards }) => shards.owned < shards.total;
+
+$("explain").onclick = () => {
+  $("method").hidden = !$("method").hidden;
+  $("explain").setAttribute("aria-expanded", !$("method").hidden);
+};

@@ -16,14 +16,14 @@ function readOutcomes(text) {
 }
 
 const NUMBER_QUESTION = { read: readWholeNumber, hint: "needs a whole number, 1 to 1e9" };
-// By the id of the input, which is also the API's name for it.
+// By the id of the input, which is also its name in the address and in the API.
 const QUESTIONS = {
   among: NUMBER_QUESTION,
   cases: NUMBER_QUESTION,
   data: { read: readOutcomes, hint: "needs 0s and 1s" },
 };
 
-const typedQuestion = (id) => QUESTIONS[id].read($(id).value);
+const typedQuestion = (id) => QUESTIONS[id].read(chosen[id]);
 
 // `answered` has the questions that `answers` are for. A report's are fixed, and it gives none.
 function showAnswers(answers, answered) {
