@@ -39,8 +39,9 @@ class RecordReader:
         input_settings: InputSettings,
         registry: Registry | None = None,
         tick_ms: int = TICK_MS,
+        table_separator: str | None = None,
     ) -> None:
-        self.tallier = Tallier(input_settings, tick_ms)
+        self.tallier = Tallier(input_settings, tick_ms, table_separator)
         self._input_settings = input_settings
         counts = (*input_settings.positives, *input_settings.negatives, *input_settings.total)
         if KEY_FIELD in (input_settings.outcome, *counts):

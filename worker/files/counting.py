@@ -21,6 +21,7 @@ from worker.errors import UsageError
 from worker.files.progress import progress
 from worker.files.read.batch import Batch, RowFile
 from worker.files.read.columns import columns_of, header_note, is_plain_list
+from worker.files.read.time_preview import with_time_format_shown
 from worker.files.reconciling import FileVersions
 from worker.files.row_account import RowAccount
 from worker.files.spool import Spool
@@ -100,7 +101,7 @@ class _Documents:
     def __init__(self, input_settings: InputSettings, tick_ms: int) -> None:
         from worker.decode.records import RecordReader
 
-        self._records = RecordReader(input_settings, tick_ms=tick_ms)
+        self._records = RecordReader(input_settings, tick_ms=tick_ms, table_separator="")
         self.tallier = self._records.tallier
         self.columns = [0]
 
@@ -151,6 +152,7 @@ class RowCounter:
         self._by_row, self._spool, tick_ms = input_settings.time is None, spool, spool.tick_ms
         # The latest time that is not in the future or, without --time, the number of rows.
         self.newest_ms = NEVER_MS
+        input_settings = with_time_format_shown(file, input_settings)
         self._file, self._versions = file, None
         if input_settings.has_versions:
             self._versions = FileVersions(input_settings, spool, _now_ms())
