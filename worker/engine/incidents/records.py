@@ -50,8 +50,12 @@ class Incident(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def latest(records: Iterable[Incident], most_ended: int | None = None) -> tuple[Incident, ...]:
-    """The last record of each incident: the open ones first, and each kind newest first."""
+    """The last record of each incident: the open ones first, and each kind newest first.
+
+    Past `most_ended`, those that ended longest ago are left out.
+    """
     by_id = {record.id: record for record in records}
     newest_first = sorted(by_id.values(), key=lambda each: (-each.onset_ms, each.id))
     ended = [each for each in newest_first if not each.is_open]
-    return (*(each for each in newest_first if each.is_open), *ended[:most_ended])
+    kept = {each.id for each in sorted(ended, key=lambda each: -each.time_ms)[:most_ended]}
+    return (*(e for e in newest_first if e.is_open), *(e for e in ended if e.id in kept))

@@ -1,0 +1,1 @@
+"""How well incidents name their cause, and keep to their budget."""
