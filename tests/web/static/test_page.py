@@ -7,8 +7,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.web.browsing import downloaded
 from tests.web.group import Group, with_different_windows
 from worker.config.durations import DAY_MS
+from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import Window
 from worker.engine.estimates import Shift
 from worker.web.server import serve
@@ -136,7 +138,7 @@ def test_while_kafka_is_away_the_last_figures_stay_dimmed(served, page):
     page.reload()
     expect(page.locator("#range")).to_have_text("Not known yet")
     expect(page.locator("#alert-count")).to_have_text("not known yet")
-    expect(page.locator("#interval")).to_contain_text("Not known until")
+    expect(page.locator("#interval")).to_contain_text("Not known yet")
     group.worker_status.estimate.phase = "running"
     group.post()
     expect(page.locator("#range")).to_have_text("26–42 of 42")
@@ -200,3 +202,39 @@ def test_a_stream_whose_shard_lacks_the_window_shows_no_other_figure(served, pag
     page.goto(f"{served(with_different_windows())}/#window=1d")
     expect(page.locator("#rows tr", has_text="all")).to_contain_text("0.250")
     expect(page.locator("#rows tr", has_text="k=a")).to_contain_text("no data")
+
+
+def test_the_chart_has_the_usual_range_and_is_zoomed_and_downloaded(served, page):
+    group = Group(1, start_ms=1_700_000_040_000 - 1000, windows=(Window("1m", 60_000),))
+    group.count({"k=a": (100, 900)}, 50, 1000).count({"k=a": (500, 500)}, 10, 1000)
+    page.goto(served(group.with_noise()))
+    expect(page.locator("#usual-key")).to_be_visible()
+    periods = downloaded(page, "#save-periods")
+    assert periods[0]["start"] == "2023-11-14T22:14:00Z"
+    is_usual = [
+        float(each["usual_low"]) < float(each["theta"]) < float(each["usual_high"])
+        for each in periods
+    ]
+    assert is_usual == [True] * 50 + [False] * 10
+
+    box = page.locator("#over-time .u-over").bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 45.5 / 60, box["y"] + 20)
+    expect(page.locator("#over-time-readout")).to_contain_text("100 of 1,000 · usually 0.0")
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 54.5 / 60, box["y"] + 20, steps=3)
+    page.mouse.up()
+    page.reload()
+    assert downloaded(page, "#save-periods") == periods[45:55]
+    page.get_by_role("button", name="Reset zoom").click()
+    page.get_by_role("button", name="Zoom in").click()
+    assert downloaded(page, "#save-periods") == periods[15:45]
+    page.get_by_role("button", name="Zoom out").click()
+    assert downloaded(page, "#save-periods") == periods
+
+
+def test_it_says_what_is_counted(served, page):
+    read = InputSettings(outcome="status", one=("late",), zero=("*",), where=(("port", "JFK"),))
+    page.goto(served(Group(read=read).count({"k=a": (1, 9)})))
+    expect(page.locator("#scope")).to_have_text("Only where port is “JFK”")
+    page.get_by_role("button", name="What is counted").click()
+    expect(page.get_by_text("status is “late”")).to_be_visible()
