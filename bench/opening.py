@@ -35,7 +35,7 @@ def _write_rows(path: Path, streams: int, days: int) -> None:
 
 
 def _analyze_s(rows: Path, *options: str | Path) -> float:
-    read = "--positives ones --total tests --time day --by site".split()
+    read = ["--positives", "ones", "--total", "tests", "--time", "day", "--by", "site"]
     began_s = time.monotonic()
     command = [sys.executable, "-m", "worker", "analyze", rows, *read, *options]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

@@ -194,7 +194,9 @@ def test_corrected_prevalence_is_in_the_headline_the_list_and_the_chart(page, re
     page.get_by_role("button", name="Prevalence", exact=True).click()
     page.locator("#over-time .u-over").hover()
     expect(page.locator("#over-time-readout")).to_contain_text("prevalence 0.224")
-    assert float(downloaded(page, "#save-periods")[0]["prevalence"]) == pytest.approx(0.19 / 0.85)
+    assert float(downloaded(page, "#save-periods")[0]["prevalence"]) == pytest.approx(
+        0.19 / 0.85, abs=1e-5
+    )
 
 
 def test_open_incidents_lead_and_groupings_are_apart(page, report):
@@ -213,6 +215,21 @@ def test_open_incidents_lead_and_groupings_are_apart(page, report):
     expect(page.locator("#rows .name")).to_have_text(["j=x"])
     page.get_by_role("button", name="4 firing").click()
     expect(page.locator("#rows tr")).to_have_count(4)
+
+
+def test_duplicates_corrections_and_withdrawals_are_counted_where_there_are_any(page, report):
+    versions = [("a", 1, 1), ("a", 1, 1), ("a", 1, 1), ("a", 2, 0), ("a", 2, 1), ("a", 3, 1)]
+    rows = [(k, j, MONDAY, ones, 1) for k, j, ones in [*versions, ("b", 4, 0)]]
+    rows.append(("a", 3, MONDAY, 0, 9))
+    page.goto(report(rows, id=("j",), withdrawn=(("n", "9"),)))
+    expect(page.locator("#basis")).to_have_text("2 of 3")
+    expect(page.locator("#revisions")).to_have_text(
+        "In all: 2 duplicates, 1 correction, 1 withdrawal"
+    )
+    expect(page.locator("#method")).to_contain_text("the last one written counts for each j")
+    page.locator("#rows").get_by_text("k=b").click()
+    expect(page.locator("#basis")).to_have_text("0 of 1")
+    expect(page.locator("#revisions")).to_be_hidden()
 
 
 def test_a_short_file_is_learning_rather_than_free_of_alerts(page, report):

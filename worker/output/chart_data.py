@@ -104,6 +104,8 @@ def joined(edges_ms: Ints, counts: Ints, most_periods: int) -> History:
     return History(np.append(edges_ms[starts], edges_ms[-1]), np.add.reduceat(counts, starts))
 
 
-def drawable(thetas: Floats, decimals: int = 12) -> list[Any]:
-    """As lists, in which `encode` writes NaN as null."""
-    return list(thetas.round(decimals).tolist())
+def drawable(thetas: Floats, digits: int = 12) -> list[Any]:
+    """To so many digits of the distance from 0 or 1, as lists. `encode` writes NaN as null."""
+    distances = np.fmax(np.minimum(thetas, np.abs(1 - thetas)), 1e-12)
+    scales = 10.0 ** np.minimum(digits - 1 - np.floor(np.log10(distances)), 15).clip(0)
+    return list((np.rint(thetas * scales) / scales).tolist())

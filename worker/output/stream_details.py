@@ -36,7 +36,7 @@ def stream_details(
     alerts: Sequence[Sequence[Alert]],
     questions: Questions,
     by_row: bool = False,
-    decimals: int = 12,
+    digits: int = 12,
 ) -> list[Json]:
     """`history` and `alerts` have an item for each of `rows`, whose alerts are oldest first.
 
@@ -51,7 +51,7 @@ def stream_details(
     dispersions = estimates.dispersion_of(rows[has_data], counts, length_ms)
     likelihoods = iter(_likelihoods(counts, estimates.watch_settings, dispersions))
     answers = iter(answers_of_each(estimate(*counts.T), *questions))
-    histories = _histories(estimates, rows, history, list(chain(*alerts)), decimals)
+    histories = _histories(estimates, rows, history, list(chain(*alerts)), digits)
     return [
         {
             "window": None if window is None else estimates.windows[window].name,
@@ -67,7 +67,7 @@ def stream_details(
 
 
 def _histories(
-    estimates: Estimates, rows: Ints, history: History, alerts: list[Alert], decimals: int
+    estimates: Estimates, rows: Ints, history: History, alerts: list[Alert], digits: int
 ) -> list[Json]:
     shape = history.counts.shape[:2]
     # Flat, with each stream's periods together.
@@ -85,10 +85,10 @@ def _histories(
     usual[:, estimates.noise.learning[cell_rows]] = np.nan
 
     def values(column: Floats) -> list[Any]:
-        return drawable(column.reshape(shape), decimals)
+        return drawable(column.reshape(shape), digits)
 
     def pairs(low: Floats, high: Floats) -> list[Any]:
-        return drawable(np.stack([low, high], axis=1).reshape(*shape, 2), decimals)
+        return drawable(np.stack([low, high], axis=1).reshape(*shape, 2), digits)
 
     columns = {
         "n1": history.counts[:, :, 0].tolist(),

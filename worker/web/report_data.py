@@ -44,7 +44,7 @@ from worker.web.stream_order import (
 SUMMARIES_A_BLOCK = 5000
 CELLS_A_BLOCK, MOST_DETAILS_A_BLOCK = 20_000, 200
 # More than a chart or its readout can show.
-DECIMALS = 9
+DIGITS = 5
 
 
 class Reported(Protocol):
@@ -158,11 +158,11 @@ def _detail_blocks(
         alerts = [alerts_of.get(estimates.names[row], []) for row in rows.tolist()]
         history = History(periods.history.edges_ms, periods.history.counts[rows])
         details = stream_details(
-            estimates, rows, None, history, alerts, Questions(), analysis.by_row, DECIMALS
+            estimates, rows, None, history, alerts, Questions(), analysis.by_row, DIGITS
         )
         # The report's script puts back what is left out here.
         for detail in details:
-            del detail["history"]["edges"]
+            del detail["history"]["edges"], detail["history"]["theta"]
             if curve := detail["likelihood"]:
                 thetas = curve.pop("theta")
                 curve["span"] = thetas[0], thetas[CURVE_POINTS - 1]

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.recovery.proxy import Proxy
 from tests.web.live import Topic, ready
 
 pytestmark = pytest.mark.xdist_group("live-page")
@@ -11,12 +12,18 @@ HOSTILE = "<script>alert(1)</script><img src onerror=alert(2)>"
 
 
 @pytest.fixture(scope="module")
-def live(browser, broker, new_topic):
+def proxy(broker):
+    with Proxy(broker) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def live(browser, broker, proxy, new_topic):
     topic = Topic(broker, new_topic(2))
     topic.send([f"site-{index:05}" for index in range(10_000)], from_s=90)
     topic.send_steady("north")
     topic.send_steady(HOSTILE)
-    with topic.worker() as worker:
+    with Topic(proxy.servers, topic.name).worker() as worker:
         yield topic, ready(worker).url
 
 
@@ -61,3 +68,22 @@ def test_a_name_that_looks_like_markup_is_text(live, page):
     page.locator("#alerts li").get_by_text(name).click()
     expect(page.locator("#name")).to_have_text(name)
     expect(page.locator("main script, main img")).to_have_count(0)
+
+
+def test_while_kafka_is_away_the_figures_stay_and_the_cause_is_named(live, proxy, page):
+    def hang_up(request):
+        raise ConnectionResetError
+
+    page.goto(f"{live[1]}/#q=site-&offset=50&name=region%3Dsite-00007")
+    expect(page.locator("#range")).to_have_text("51–75 of 10,000")
+    passing, proxy.judge = proxy.judge, hang_up
+    try:
+        expect(page.locator("#notice")).to_contain_text("not getting figures from Kafka")
+        expect(page.locator("#vitals")).to_contain_text("Streams–")
+        expect(page.locator("main")).to_have_css("opacity", "0.5")
+        expect(page.locator("#range")).to_have_text("51–75 of 10,000")
+        expect(page.locator("#spans")).to_contain_text("All time1")
+    finally:
+        proxy.judge = passing
+    expect(page.locator("main")).to_have_css("opacity", "1")
+    expect(page.locator("#range")).to_have_text("51–75 of 10,000")

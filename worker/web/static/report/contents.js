@@ -28,7 +28,8 @@ async function readContents() {
 async function detailAt(place) {
   const lines = await unpack(report.details[Math.floor(place / report.details_a_block)]);
   const detail = JSON.parse(lines[place % report.details_a_block]);
-  detail.history.edges = report.edges;
+  const { n1, n0 } = detail.history;
+  Object.assign(detail.history, { edges: report.edges, theta: n1.map((ones, i) => (ones + n0[i] ? ones / (ones + n0[i]) : null)) });
   if (!detail.likelihood) return detail;
   const { span: [low, high], mle, interval, relative } = detail.likelihood;
   const steps = relative.length - 4;
