@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,8 +58,6 @@ def command(
     # again on the way out, would be much of a small file's time.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
-    # Arrow's own allocator reserves a gigabyte of address space, and is chosen on import.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
     from worker.files.analysis import analyze_table, title_of
     from worker.files.progress import explaining_compilation

@@ -66,6 +66,8 @@ def theta() -> None:
 
 
 def main() -> None:
+    # Arrow's own allocator reserves a gigabyte of address space, and is chosen on import.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # We do no linear algebra, and each BLAS thread costs start-up time and address space.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

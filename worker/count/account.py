@@ -3,6 +3,7 @@
 from collections import Counter
 
 from worker.count.reasons import Reason, Verdicts, count_reasons
+from worker.kernels.arrays import Ints
 
 
 class Account:
@@ -16,10 +17,10 @@ class Account:
     def counted(self) -> int:
         return self.records - self.skipped.total() - self.rejected.total()
 
-    def add(self, verdicts: Verdicts) -> dict[Reason, int]:
+    def add(self, verdicts: Verdicts, repeats: Ints | None = None) -> dict[Reason, int]:
         """Gives how many of these records were skipped or rejected, by reason."""
-        reasons = count_reasons(verdicts)
-        self.records += len(verdicts)
+        reasons = count_reasons(verdicts, repeats)
+        self.records += len(verdicts) if repeats is None else int(repeats.sum())
         for reason, count in reasons.items():
             (self.skipped if reason.skipped else self.rejected)[reason.label] += count
         return reasons

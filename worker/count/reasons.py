@@ -5,6 +5,8 @@ from enum import IntEnum, auto
 import numpy as np
 from numpy.typing import NDArray
 
+from worker.kernels.arrays import Ints
+
 Verdicts = NDArray[np.uint8]
 
 # Of one record's value, or one row of a file.
@@ -74,9 +76,10 @@ def rejected(verdicts: Verdicts) -> NDArray[np.bool_]:
     return verdicts > int(Reason.NO_WHERE_FIELD)
 
 
-def count_reasons(verdicts: Verdicts) -> dict[Reason, int]:
+def count_reasons(verdicts: Verdicts, repeats: Ints | None = None) -> dict[Reason, int]:
     """How many records were skipped or rejected, by reason."""
     if not np.count_nonzero(verdicts):
         return {}
-    counts = np.bincount(verdicts[verdicts != 0]).tolist()
+    weights = None if repeats is None else repeats[verdicts != 0]
+    counts = np.bincount(verdicts[verdicts != 0], weights).astype(np.int64).tolist()
     return {Reason(code): count for code, count in enumerate(counts) if count}

@@ -100,11 +100,13 @@ class Tallier:
         now_ms: int,
         verdicts: Verdicts | None = None,
         is_bare: Bools | bool = False,
+        repeats: Ints | None = None,
     ) -> Tallied:
         """Counts the records that have no reason in `verdicts` and get none here.
 
         `times_ms` serves where there is no --time; one that is no real time counts as `now_ms`.
         `is_bare` tells where the outcome is a record's whole value, and not a field of it.
+        With `repeats`, each record of one outcome stands for so many.
         """
         input_settings, size = self._input_settings, len(times_ms)
         verdicts = np.zeros(size, np.uint8) if verdicts is None else verdicts.astype(np.uint8)
@@ -124,7 +126,7 @@ class Tallier:
             ones, totals = self._counts.read(columns, verdicts)
         else:
             ones = self._read_outcomes(columns[self.fields[0]], verdicts, is_bare)
-            totals = _NO_TOTALS
+            ones, totals = (ones, _NO_TOTALS) if repeats is None else (ones * repeats, repeats)
         written_ms = times_ms
         if input_settings.time is not None:
             times_ms = self._times.read(columns, verdicts)

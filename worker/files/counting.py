@@ -59,13 +59,17 @@ class _Columns:
 
     def add(self, batch: Batch, times_ms: Ints, now_ms: int) -> Tallied:
         columns = self._by_field(batch.sound_cells())
-        tallied = self.tallier.add(columns, times_ms, now_ms, is_bare=self._is_bare)
+        tallied = self.tallier.add(
+            columns, times_ms, now_ms, is_bare=self._is_bare, repeats=batch.repeats
+        )
         if self._unjudged_rows and len(batch.lines):
             self._keep_first_rows(batch, tallied.verdicts)
         for field in self._input_settings.label_fields:
             lengths = columns[field].lengths
             if lengths.min(initial=1) <= 0:
-                self._empty_labels[field] += int(((lengths <= 0) & (tallied.verdicts == 0)).sum())
+                is_empty = (lengths <= 0) & (tallied.verdicts == 0)
+                empty_rows = is_empty if batch.repeats is None else batch.repeats[is_empty]
+                self._empty_labels[field] += int(empty_rows.sum())
         return tallied
 
     def advise(self, reason: Reason, batch: Batch, row: int) -> str:
@@ -131,6 +135,13 @@ class _Documents:
         return self._records.doubts()
 
 
+def step_rows_for(row_count: int) -> int:
+    step_rows = 1
+    while row_count > MAX_STEPS * step_rows:
+        step_rows *= 10
+    return step_rows
+
+
 def new_spool(input_settings: InputSettings, watch_settings: WatchSettings) -> Spool:
     tick_ms = 1 if input_settings.time is None else TICK_MS
     turnover = TURNOVER if watch_settings.forget_after_ms else 1
@@ -194,11 +205,14 @@ class RowCounter:
 
     def _add(self, batch: Batch, account: RowAccount) -> None:
         batch = self._reader.read(batch)
-        times_ms = np.arange(account.totals.records, account.totals.records + len(batch.lines))
-        if self._by_row and len(times_ms):
-            self.newest_ms = int(times_ms[-1]) + 1
-            while self.newest_ms > MAX_STEPS * self._spool.tick_ms:
-                self._spool.tick_ms *= 10
+        done = account.totals.records
+        if batch.repeats is None:
+            times_ms, row_count = np.arange(done, done + len(batch.lines)), len(batch.lines)
+        else:
+            times_ms, row_count = batch.lines - 1, int(batch.repeats.sum())
+        if self._by_row and row_count:
+            self.newest_ms = done + row_count
+            self._spool.tick_ms = step_rows_for(self.newest_ms)
             # Versions are ordered by their rows, so they are given their steps later.
             if self._versions is None:
                 times_ms //= self._spool.tick_ms

@@ -1,7 +1,6 @@
 """Which of a file's rows did not count: on what lines, why, and what would fix it."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,13 +17,10 @@ from worker.files.read.batch import FLAW_ADVICE, Batch, Flaw, RowFile
 from worker.files.read.opening import writing
 from worker.files.read.several import SeveralFiles
 from worker.kernels.arrays import Ints
+from worker.output.spreadsheet import inert
 
 LINES_SHOWN = 5
 _MOST_UNREAD_TIMES, _FEWEST_TO_REFUSE = 0.25, 10
-# A spreadsheet's cell holds 32,767.
-MAX_CELL_CHARS = 32_000
-# Spreadsheets run these as formulas. Where they split cells at ; or a tab, one may start there.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\n]))(?=[\s"]{0,64}[-=+@])""")
 
 
 @dataclass
@@ -51,7 +47,7 @@ class RowAccount:
 
     def add(self, batch: Batch, verdicts: Verdicts, advise: Callable[[Reason, int], str]) -> None:
         """`verdicts` are those of the sound rows. `advise` explains one, given its row."""
-        reasons = self.totals.add(verdicts)
+        reasons = self.totals.add(verdicts, batch.repeats)
         if not reasons and len(verdicts) == len(batch.lines):
             return
         rejected: list[tuple[str, Ints]] = []
@@ -74,9 +70,9 @@ class RowAccount:
             lines[:] = (lines + more if batch.file_name else sorted(lines + more))[:LINES_SHOWN]
         if self._writer:
             in_order = sorted((row, label) for label, rows in rejected for row in rows.tolist())
-            file_cell = [_inert(batch.file_name)] if batch.file_name else []
+            file_cell = [inert(batch.file_name)] if batch.file_name else []
             self._writer.writerows(
-                (*file_cell, int(batch.lines[row]), label, _inert(batch.text_of(row)))
+                (*file_cell, int(batch.lines[row]), label, inert(batch.text_of(row)))
                 for row, label in in_order
             )
 
@@ -138,8 +134,3 @@ def open_account(file: RowFile, rejects: Path | None) -> Iterator[RowAccount]:
         # With the byte-order mark, spreadsheets read it as UTF-8.
         with writing(rejects, "utf-8-sig") as output:
             yield RowAccount(file, output)
-
-
-def _inert(text: str) -> str:
-    inert = _FORMULA.sub("'", text[:MAX_CELL_CHARS])
-    return inert if len(inert) < MAX_CELL_CHARS else inert[:MAX_CELL_CHARS] + " [cut short]"

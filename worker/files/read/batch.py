@@ -46,6 +46,8 @@ class Batch(NamedTuple):
     share_read: float | None
     # Only where several files are read as one.
     file_name: str = ""
+    # Where a row stands for those like it: how many, itself included. Only for single outcomes.
+    repeats: Ints | None = None
 
     def sound_cells(self) -> list[Texts]:
         if not self.flaws.any():

@@ -106,8 +106,6 @@ class _Reader:
             raise UsageError(f"--sheet is for a workbook, and {source.name} is not one")
         if source.kind == "text":
             return stack.enter_context(closing(TextFile(source, self._hints)))
-        # Arrow's own allocator reserves a gigabyte of address space, and is chosen on import.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         from worker.files.read.parquet import ParquetFile
 
         return ParquetFile(source, stack.enter_context(tempfile.TemporaryFile()))
