@@ -15,7 +15,7 @@ import numpy as np
 from worker.config.input_settings import InputSettings
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.tallier import CLOCK_SKEW_MS
-from worker.count.versions.reconciler import Reconciler, counter_doubts
+from worker.count.versions.reconciler import NO_LIMIT, Reconciler, counter_doubts
 from worker.count.versions.rows import STREAMS, Versions, parts_of
 from worker.count.versions.table import NO_ROOM
 from worker.engine import revisions
@@ -30,7 +30,6 @@ _PARTS, _LAST_LEVEL = 16, 3
 # A running total needs all its values in one table. So they are split at once, and only once.
 _PARTS_OF_COUNTERS = 64
 _ROWS_AT_ONCE = 1 << 15
-_UNLIMITED = 2**31 - 1
 
 
 class FileVersions:
@@ -72,9 +71,9 @@ class FileVersions:
             yield Doubt("revisions", Weight.REMARK, f"the rows include {', '.join(told)}")
 
     def _new_pass(self, level: int) -> "_Pass":
-        most_ids, parts = (_UNLIMITED if level > _LAST_LEVEL else MOST_IDS), _PARTS
+        most_ids, parts = (NO_LIMIT if level > _LAST_LEVEL else MOST_IDS), _PARTS
         if self._settings.cumulative:
-            most_ids, parts = (_UNLIMITED if level else 0), _PARTS_OF_COUNTERS
+            most_ids, parts = (NO_LIMIT if level else 0), _PARTS_OF_COUNTERS
         this = _Pass(Reconciler(self._settings, self._names), self._spool, most_ids, parts, level)
         return self._exits.enter_context(closing(this))
 

@@ -15,7 +15,7 @@ from worker.storage.envelope import MAX_WRITTEN_BYTES, open_body, open_header, r
 from worker.storage.structures import BlockColumn, BlockHeader
 
 _MAX_ROWS = 1 << 17
-_MAX_BODY_BYTES = 64 << 20
+MAX_BODY_BYTES = 64 << 20
 
 
 def shards_of(names: Texts, shard_count: int) -> NDArray[np.int64]:
@@ -57,7 +57,7 @@ def encode(statement: Statement | None, tallies: Tallies) -> Iterator[bytes]:
     names, rows = tallies
     if len(rows) <= _MAX_ROWS:
         block, body_bytes = _encode(statement, without_unused_names(tallies))
-        if len(rows) <= 1 or (len(block) <= MAX_WRITTEN_BYTES and body_bytes <= _MAX_BODY_BYTES):
+        if len(rows) <= 1 or (len(block) <= MAX_WRITTEN_BYTES and body_bytes <= MAX_BODY_BYTES):
             yield block
             return
     first, last = statement.halves() if statement else (None, None)
@@ -129,7 +129,7 @@ def unpack_table(record: bytes, header: BlockHeader) -> tuple[Texts, Rows]:
         starts = [header.name_bytes]
         for size, width_bytes in zip(sizes, widths, strict=True):
             starts.append(starts[-1] + size * width_bytes)
-        if starts[-1] > _MAX_BODY_BYTES:
+        if starts[-1] > MAX_BODY_BYTES:
             raise ValueError("it is larger than any that Theta writes")
         body = np.empty(starts[-1], np.uint8)
         open_body(record, body.data)

@@ -14,6 +14,7 @@ from worker.engine.tallies import Tallies
 from worker.kernels.arrays import Bools, Ints
 from worker.kernels.texts import TextTable
 
+NO_LIMIT = 2**31 - 1
 # So that the tallies of one turn stay in the cache.
 _ROWS_AT_ONCE = 1 << 15
 # At the limit, this share is forgotten at once, since forgetting is a pass over all.
@@ -31,7 +32,7 @@ class Reconciler:
         # For `counter_doubts`.
         self.figures: Counter[str] = Counter()
 
-    def add(self, rows: Ints, tick_ms: int, most_ids: int) -> Ints:
+    def add(self, rows: Ints, tick_ms: int, most_ids: int = NO_LIMIT) -> Ints:
         """As `VersionTable.add`."""
         if self._is_cumulative:
             return self._linked().add(rows, self.changes, tick_ms, most_ids)
@@ -49,24 +50,25 @@ class Reconciler:
         """Call it after loading rows into the table."""
         self._counters = None
 
-    def forget(self, heard_before_ms: int, most_ids: int) -> Bools | None:
+    def forget(self, heard_before_ms: int, most_ids: int) -> tuple[Bools | None, bool]:
         """Those not heard of since that time, then the earliest until there is room to spare.
 
-        Gives which rows were kept, unless all were. Take the tallies first.
+        Gives the rows that were kept, unless all were, and whether there were too many.
+        Take the tallies first.
         """
         kept = self.table.last_heard_ms() >= heard_before_ms
-        if kept.sum() > most_ids:
+        if was_full := bool(kept.sum() > most_ids):
             times_ms = self.table.times_ms()
-            excess = int(kept.sum() - most_ids * (1 - _SHARE_FORGOTTEN))
+            excess = int(kept.sum()) - most_ids + int(most_ids * _SHARE_FORGOTTEN)
             # All of one time go together, since no new id of that time will be counted anyway.
             kept &= times_ms > np.partition(times_ms[kept], excess - 1)[excess - 1]
         if self._is_cumulative:
             kept |= self._linked().latest_values()
         if kept.all():
-            return None
+            return None, was_full
         self.table.keep(kept)
         self.relink()
-        return kept
+        return kept, was_full
 
     def _linked(self) -> Counters:
         self._counters = self._counters or Counters(self.table, self.figures)

@@ -1,0 +1,1 @@
+"""The id stage, for --id and --cumulative only: versions in, signed tallies out."""
