@@ -53,7 +53,8 @@ def test_a_monitor_that_fails_disturbs_no_other_and_is_started_again(broker, new
     assert f"Group theta.{slow} is forgotten" in forgotten.stderr
     status = theta("status", "--config", config)
     assert status.returncode and f"theta.{slow}" in status.stderr
-    assert f"theta.{errors}" in status.stdout and f"theta.{late}" in status.stdout
+    assert status.stdout.startswith(f"Monitor {errors}\n")
+    assert "0.6667" in status.stdout.partition(f"Monitor {late}\n")[2]
 
 
 def test_the_process_ends_once_every_monitor_has_failed(broker, tmp_path):

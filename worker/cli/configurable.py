@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 
-from worker.cli.options import TEXT
-from worker.cli.printing import tell
+from worker.cli.options import TEXT, monitor_name
+from worker.cli.printing import print_text, tell
 from worker.config.config_file import Entry, Section, choose, read_sections
 from worker.config.monitor import Monitor
 from worker.config.options import options_of
@@ -140,6 +140,10 @@ def for_each_monitor(command: click.Command) -> Configurable:
 
     def attempt(**values: Any) -> ThetaError | None:
         assert command.callback is not None
+        contexts = click.get_current_context().meta[_CONTEXTS]
+        if len(contexts) > 1 and not values.get("as_json"):
+            is_first = click.get_current_context() is contexts[0]
+            print_text([""] * (not is_first) + [f"Monitor {monitor_name()}", ""])
         try:
             command.callback(**values)
         except ThetaError as error:
