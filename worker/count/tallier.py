@@ -37,7 +37,8 @@ MAX_FIELDS = 60
 # Clocks differ: a time this little ahead of ours is the present, not the future.
 CLOCK_SKEW_MS = MINUTE_MS
 
-_RECENT_ROWS = 1 << 18
+_SLOT_BITS, _ROW_BITS, _TAG_MASK = 18, 23, 0xFF
+_RECENT_ROWS = 1 << _SLOT_BITS
 # Kafka's timestamps are milliseconds, but a producer can put anything there. From 2001 to 2100,
 # each other unit gives numbers that no real time in milliseconds has.
 _FIRST_S, _END_S = 10**9, 4_102_444_800
@@ -222,15 +223,17 @@ class Tallier:
 def _add_row(
     stream: int, tick_ms: int, n1: int, n0: int, recent: Int32s, rows: Rows, row_count: int
 ) -> int:
-    slot = index((stream + (tick_ms * 0x2545F4914F6CDD1D >> 40)) & (_RECENT_ROWS - 1))
-    row = index(recent[slot])
+    place = stream + (tick_ms * 0x2545F4914F6CDD1D >> 32)
+    slot, tag = index(place & (_RECENT_ROWS - 1)), (place >> _SLOT_BITS & _TAG_MASK) << _ROW_BITS
+    # With another tag this is past every row, which spares a look at a row that is out of cache.
+    row = index(recent[slot] ^ tag)
     if row < index(row_count) and rows[row, STREAM] == stream and rows[row, TIME_MS] == tick_ms:
         rows[row, N1] += n1
         rows[row, N0] += n0
         return row_count
     row = index(row_count)
     rows[row, STREAM], rows[row, TIME_MS], rows[row, N1], rows[row, N0] = stream, tick_ms, n1, n0
-    recent[slot] = row_count
+    recent[slot] = row_count ^ tag
     return row_count + 1
 
 

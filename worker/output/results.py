@@ -5,12 +5,11 @@ With `by_row`, times are row numbers: the input is a file read without --time.
 
 import functools
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from worker.config.watch_settings import WatchSettings
 from worker.engine import revisions
@@ -22,7 +21,7 @@ from worker.kernels.texts import Texts
 from worker.model import estimate, interval, log_likelihood
 from worker.model.anytime import anytime_interval
 from worker.model.prevalence import corrected_prevalence
-from worker.output.columnar import encode_rows
+from worker.output.columnar import Choices, encode_rows
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -60,12 +59,11 @@ def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool 
     if estimates.each:
         found, places = groupings_of(Texts.of(name.encode() for name in names))
         missed_ms = np.array([estimates.each.get(each, NEVER_MS) for each in found])[places]
-        groupings = {"grouping": _column(found)[places], "partial": missed_ms != NEVER_MS}
+        groupings = {"grouping": Choices.of(found, places), "partial": missed_ms != NEVER_MS}
     shape = {
         "type": "estimate",
         "schema": SCHEMA,
-        "stream": _column(names),
-        "labels": _column(map(labels_of, names)),
+        **name_columns(names),
         **groupings,
         **_moments("time", np.full(len(names), time_ms), by_row),
         **figures_of(estimates.totals, None),
@@ -94,8 +92,8 @@ def estimate_texts(estimates: Estimates, rows: Ints | None = None, by_row: bool 
     if estimates.revisions is not None:
         shape["revisions"] = dict(zip(revisions.KINDS, estimates.revisions[chosen].T, strict=False))
     if watch_settings.above is not None or watch_settings.below is not None:
-        sides = estimates.firing[chosen].tolist()
-        shape["firing"] = _column(["above"] * above + ["below"] * below for above, below in sides)
+        sides = [[], ["above"], ["below"], ["above", "below"]]
+        shape["firing"] = Choices.of(sides, estimates.firing[chosen] @ np.array([1, 2]))
     return encode_rows(shape, len(names))
 
 
@@ -181,14 +179,22 @@ def _objects(texts: Texts) -> list[Json]:
     return [msgspec.json.decode(text) for text in texts.to_list()]
 
 
-def _column(values: Iterable[Any]) -> NDArray[np.object_]:
-    return np.fromiter(values, object)
+def name_columns(names: Sequence[str]) -> Json:
+    """A plain name turns into its labels by punctuation alone, which is done for all at once."""
+    streams = Choices.of(names)
+    pairs = streams.lines.replace(b"=", b'":"').replace(b",", b'","')
+    odd = [at for at, name in enumerate(names) if '"' in name or "=" not in name or "null" in name]
+    places = np.arange(len(names))
+    places[odd] = range(len(names), len(names) + len(odd))
+    lines = (b"{" + pairs.replace(b"\n", b"}\n{"))[:-1]
+    lines += Choices.of([labels_of(names[at]) for at in odd]).lines
+    return {"stream": streams, "labels": Choices(lines, places)}
 
 
 def _moments(key: str, times_ms: Ints, by_row: bool) -> Json:
     distinct_ms, places = np.unique(times_ms, return_inverse=True)
-    written = (_written(time_ms, by_row) for time_ms in distinct_ms.tolist())
-    return {_moment_key(key, by_row): _column(written)[places]}
+    written = [_written(time_ms, by_row) for time_ms in distinct_ms.tolist()]
+    return {_moment_key(key, by_row): Choices.of(written, places)}
 
 
 def figure_columns(

@@ -6,7 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.engine import revisions
-from worker.engine.tallies import ALL, STREAM, Rows, Tallies, combine, pick, without_unused_names
+from worker.engine.tallies import (
+    ALL,
+    STREAM,
+    Rows,
+    Tallies,
+    combine,
+    renumbered,
+    without_unused_names,
+)
 from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts
 from worker.shards.ledger import Statement
@@ -46,10 +54,20 @@ def _hash_names(
 
 def encode_for_shards(statement: Statement, tallies: Tallies) -> Iterator[tuple[int, bytes]]:
     """(shard, block) for one count transaction. Every shard gets at least one block."""
-    rows = combine([tallies.rows])
-    shards = shards_of(tallies.names, statement.identity.shard_count)[rows[:, STREAM]]
-    for shard in range(statement.identity.shard_count):
-        for block in encode(statement, Tallies(tallies.names, pick(rows, shards == shard))):
+    shard_count, (names, rows) = statement.identity.shard_count, tallies
+    shards = shards_of(names, shard_count)
+    # With the streams numbered shard by shard, each shard's rows come out in one piece.
+    order = np.argsort(shards.astype(np.int16), kind="stable")
+    new_ids = np.empty_like(order)
+    new_ids[order] = np.arange(len(order))
+    rows = combine([renumbered(rows, new_ids)])
+    firsts = shards[order].searchsorted(range(shard_count + 1))
+    starts = np.ascontiguousarray(rows[:, STREAM]).searchsorted(firsts)
+    for shard in range(shard_count):
+        own = rows[starts[shard] : starts[shard + 1]]
+        own[:, STREAM] -= firsts[shard]
+        own_names = names.take(order[firsts[shard] : firsts[shard + 1]])
+        for block in encode(statement, Tallies(own_names, own)):
             yield shard, block
 
 
