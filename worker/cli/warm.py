@@ -30,6 +30,7 @@ def _analyze_a_file() -> None:
 
 if __name__ == "__main__":
     warm_up(InputSettings(), with_avro=True)
+    warm_up(InputSettings(positives=("n1",), total=("n",), cumulative=True), with_avro=False)
     _read_a_timestamp_in_seconds()
     RecordReader(InputSettings(one=(">0",), zero=("*",)))
     _analyze_a_file()

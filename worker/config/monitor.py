@@ -105,7 +105,10 @@ class Monitor(Struct, frozen=True, kw_only=True):
     @property
     def names(self) -> Names:
         return Names(
-            self.group, self.output_topic, has_periods=self.watch_settings.every is not None
+            self.group,
+            self.output_topic,
+            has_versions=self.input_settings.has_versions,
+            has_periods=self.watch_settings.every is not None,
         )
 
     @property

@@ -21,6 +21,7 @@ from worker.kafka.stages.count import resume
 from worker.kafka.stages.count.count_stage import CountStage
 from worker.kafka.stages.estimate.estimate_stage import EstimateStage
 from worker.kafka.stages.estimate.mirror import Mirror
+from worker.kafka.stages.ids.id_stage import IdStage
 from worker.kafka.stages.restore import Restorer
 from worker.kafka.stages.stage import LAST_COMMIT_S, Context
 from worker.kafka.warm_up import warm_up
@@ -61,6 +62,8 @@ class Service:
         # A commit or a scrape passes between threads many times, waiting this long each time.
         sys.setswitchinterval(0.001)
         parts = [CountStage(context).run, EstimateStage(context).run, Mirror(context).run]
+        if self.monitor.input_settings.has_versions:
+            parts.append(IdStage(context).run)
         if notifier:
             parts.append(partial(notifier.run, stop))
         # The log tells monitors apart by their threads' names.
@@ -71,7 +74,7 @@ class Service:
         ]
         for thread in threads:
             thread.start()
-        was_ready, stages = False, (self.worker_status.count, self.worker_status.estimate)
+        was_ready, stages = False, self.worker_status.stages.values()
         while not stop.wait(0.25 if was_ready and not self.monitor.exit_at_end else 0.02):
             if not was_ready and all(stage.phase == "running" for stage in stages):
                 on_ready()

@@ -5,22 +5,25 @@ A worker does this before it joins its group, so that no other waits for it.
 
 import logging
 
+import numpy as np
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from numba.core import event
 
 from worker.config.input_settings import InputSettings
-from worker.config.watch_settings import WatchSettings
+from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.count.versions.reconciler import Reconciler
 from worker.decode.avro import compiler
 from worker.decode.records import RecordReader
 from worker.kafka.wire.batches import index_batches
 from worker.kafka.wire.packing import pack
+from worker.kernels.texts import Texts
 from worker.output import results
 from worker.shards.ledger import GroupIdentity, Statement
 from worker.shards.partition_time import PartitionTime
 from worker.shards.publish_queue import PublishQueue
-from worker.shards.shard import Shard
+from worker.shards.shard import Block, Shard
 from worker.shards.watermarks import Report
-from worker.storage import blocks
+from worker.storage import blocks, version_blocks
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +50,8 @@ def warm_up(input_settings: InputSettings, with_avro: bool) -> None:
             InputSettings(by=("region", "@key"), time="time"),
         ):
             _run(sample)
+        if input_settings.has_versions:
+            _run_versions(input_settings.cumulative, has_counts=bool(input_settings.count_fields))
         if with_avro:
             compiler.compile_kernel()
 
@@ -67,3 +72,24 @@ def _run(input_settings: InputSettings) -> None:
         shard.merge(blocks.decode(block))
     PublishQueue(shard.streams, 0).notice_changes(0, 0, 0)
     list(pack(shard.streams.table.texts(), results.estimate_texts(shard.view(now_ms).estimates)))
+
+
+def _run_versions(is_cumulative: bool, has_counts: bool) -> None:
+    input_settings = InputSettings(
+        positives=("n1",), total=("n",), by=("region",), id=("id",), version_by="at",
+        cumulative=is_cumulative,
+    )  # fmt: skip
+    reader, reconciler, now_ms = RecordReader(input_settings), Reconciler(input_settings), 2**41
+    statement = Statement(GroupIdentity("topic", input_settings, 1, "", "", ""), 1, now_ms, now_ms)
+    shard = Shard(WatchSettings(above=0.5), 0, 1)
+    # A table's counts are wider once one is large, and its kernels with them.
+    for total in (1, 2**32) if has_counts else (1,):
+        value = b'{"id": 1, "at": "2020-01-01T00:00:00Z", "n1": 1, "n": %d}' % total
+        reader.add(Texts.of([None]), Texts.of([value]), np.array([now_ms]), now_ms)
+        for _, block in version_blocks.encode_for_id_shards(
+            statement, reader.tallier.take_versions()
+        ):
+            reconciler.add(reconciler.table.numbered(version_blocks.decode(block)[1]), TICK_MS)
+        reconciler.table.load(reconciler.table.export(np.arange(1)))
+        shard.merge(Block(statement, reconciler.take()))
+    reconciler.table.keep(np.zeros(1, np.bool_))

@@ -156,7 +156,9 @@ class Ledger(Struct, forbid_unknown_fields=True):
             self.require(structs.replace(given, topic_id=self.identity.topic_id))
         if id_shard == 0 or not self.started:
             self.identity = given
-        self.relays = self.relays or {number: Relay() for number in range(given.shard_count)}
+        if not self.relays:
+            self.relays = {number: Relay() for number in range(given.shard_count)}
+            set_clock(clock, self.relays, {})
         relay = self.relays[id_shard]
         for span in statement.spans:
             if span.start != relay.next_offset:

@@ -74,6 +74,9 @@ class WorkerStatus:
     notifier_is_ready: bool = False
     count: StageStatus = field(default_factory=StageStatus)
     estimate: StageStatus = field(default_factory=StageStatus)
+    # Only with --id or --cumulative.
+    ids: StageStatus = field(default_factory=StageStatus)
+    remembered_ids: int = 0
 
     # This process's committed work: input records, and those rejected or skipped, by reason.
     records: int = 0
@@ -93,6 +96,12 @@ class WorkerStatus:
     wanted_at_s: float = -inf
     # When those shards last lacked nothing, by the wall clock. Following gives way to a backlog.
     mirrored_as_of_ms: int = 0
+
+    @property
+    def stages(self) -> dict[str, StageStatus]:
+        """Those that records pass through, in that order."""
+        ids = {"ids": self.ids} if self.input_settings.has_versions else {}
+        return {"count": self.count, **ids, "estimate": self.estimate}
 
     @property
     def has_backlog(self) -> bool:

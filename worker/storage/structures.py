@@ -52,9 +52,7 @@ class IdsHead(Struct, frozen=True, forbid_unknown_fields=True):
     versions_offset: int
     ledger: Ledger
     progress: Progress
-    # Ids last written before the first have been forgotten. The second is the latest event time
-    # among them.
-    kept_from_ms: int
+    # The latest event time among the ids that were forgotten.
     forgotten_until_ms: int
 
 

@@ -9,16 +9,12 @@ from worker.shards.worker_status import StageStatus, WorkerStatus
 STUCK_AFTER_S = 120
 
 
-def stages(worker_status: WorkerStatus) -> dict[str, StageStatus]:
-    return {"count": worker_status.count, "estimate": worker_status.estimate}
-
-
 def stuck(worker_status: WorkerStatus) -> list[str]:
     if worker_status.has_failed:
         return []  # It has no loops, and restarting the process would only disturb the others.
     return [
         f"the {name} loop has not come round for {silent_s:.0f} s"
-        for name, stage in stages(worker_status).items()
+        for name, stage in worker_status.stages.items()
         if (silent_s := time.monotonic() - stage.alive_at_s) > STUCK_AFTER_S
     ]
 
@@ -28,7 +24,7 @@ def unready(worker_status: WorkerStatus) -> list[str]:
         return ["the monitor has stopped with an error, which is in the log, and will be restarted"]
     return stuck(worker_status) + [
         f"the {name} stage is {_doing(stage)}"
-        for name, stage in stages(worker_status).items()
+        for name, stage in worker_status.stages.items()
         if stage.phase != "running"
     ]
 
@@ -45,7 +41,7 @@ def is_process_ready(statuses: Sequence[WorkerStatus]) -> bool:
 def _is_in_trouble(worker_status: WorkerStatus) -> bool:
     return worker_status.has_failed or any(
         stage.recoveries or stage.phase in ("waiting", "stalled")
-        for stage in stages(worker_status).values()
+        for stage in worker_status.stages.values()
     )
 
 

@@ -34,6 +34,7 @@ class Holdings(NamedTuple):
 def reset(connection: Connection, names: Names, confirm: Callable[[Holdings], None]) -> Holdings:
     """`confirm` sees what will go, and raises to keep it. Nothing goes while a worker runs."""
     with topics.administering(connection) as admin:
+        names = _with_id_topics(admin, names)
         holdings = _holdings(connection, admin, names)
         confirm(holdings)
         _await_no_members(admin, names)
@@ -41,6 +42,15 @@ def reset(connection: Connection, names: Names, confirm: Callable[[Holdings], No
         _delete_topics(admin, holdings.topics)
         _delete_offsets(admin, holdings)
     return holdings
+
+
+def _with_id_topics(admin: KafkaAdminClient, names: Names) -> Names:
+    """ACLs that name each topic leave these out, for a group that never had ids."""
+    id_topics = [names.versions, names.ids]
+    with suppress(errors.TopicAuthorizationFailedError):
+        if names.output_topic not in id_topics and topics.find(admin, id_topics):
+            return dataclasses.replace(names, has_versions=True)
+    return names
 
 
 def _holdings(connection: Connection, admin: KafkaAdminClient, names: Names) -> Holdings:
@@ -70,7 +80,7 @@ def _holdings(connection: Connection, admin: KafkaAdminClient, names: Names) -> 
     own_topics = [name for name, seen in authors.items() if _is_own(names, name, seen)]
 
     # An offset that was moved by hand has lost its mark, and is known by its topic.
-    consumed = {names.tallies, *_input_topics(connection, admin, names, own_topics)}
+    consumed = {names.tallies, names.versions, *_input_topics(connection, admin, names, own_topics)}
     own_offsets, spared_groups = {}, []
     for group, committed in offsets.items():
         own = [
@@ -91,7 +101,7 @@ def _is_own(names: Names, name: str, authors: set[bool]) -> bool:
     if name == names.output_topic:
         return authors == {True}
     # A stray record among the stored state is a reason to reset, and must not prevent it.
-    if name in (names.state, names.tallies):
+    if name in (names.state, names.tallies, *names.id_topics):
         return authors != {False}
     return False not in authors
 

@@ -74,6 +74,8 @@ def _wanted(names: Names, shard_count: int, for_rejects: TopicSettings) -> dict[
         names.periods: NewTopic(shard_count, _COMPACTED | _SMALL_SEGMENTS),
         names.rejects: NewTopic(1, {**_EXPIRING, **for_rejects}),
         names.tallies: NewTopic(shard_count, _KEPT | _SMALL_SEGMENTS),
+        names.versions: NewTopic(shard_count, _KEPT | _SMALL_SEGMENTS),
+        names.ids: NewTopic(shard_count, _KEPT | _SMALL_SEGMENTS),
         names.state: NewTopic(shard_count, _COMPACTED | _SMALL_SEGMENTS),
     }
 
@@ -100,6 +102,7 @@ def _least_in_sync(replicas: int) -> int:
 
 def _require_lossless(names: Names, name: str, settings: TopicSettings) -> None:
     required = {names.tallies: _KEPT, names.state: _COMPACTED}.get(name, {})
+    required = _KEPT if name in names.id_topics else required
     for key, value in required.items():
         if settings.get(key, value) != value:
             raise UsageError(

@@ -24,17 +24,18 @@ def survey(admin: KafkaAdminClient, monitor: Monitor) -> GroupTopics:
     """Raises ThetaError if one of the topics has gone."""
     names = monitor.names
     found = topics.await_topics(admin, [monitor.topic, *names.topics])
-    for name in (monitor.topic, names.state, names.tallies):
+    for name in (monitor.topic, names.state, names.tallies, *names.id_topics):
         if name not in found:
             raise ThetaError(f"topic {name} was deleted; {START_AGAIN}")
     if missing := [name for name in names.topics if name not in found]:
         raise ThetaError(f"topic {missing[0]} was deleted; start the worker again to create it")
     source, state, tallies = found[monitor.topic], found[names.state], found[names.tallies]
-    if state.partition_count != tallies.partition_count:
-        raise UsageError(
-            f"topics {state.name} and {tallies.name} must have one partition for each shard, "
-            f"but have {state.partition_count} and {tallies.partition_count}; {START_AGAIN}"
-        )
+    for other in (state, *(found[name] for name in names.id_topics)):
+        if other.partition_count != tallies.partition_count:
+            raise UsageError(
+                f"topics {other.name} and {tallies.name} must have one partition for each shard, "
+                f"but have {other.partition_count} and {tallies.partition_count}; {START_AGAIN}"
+            )
     identity = GroupIdentity(
         topic=monitor.topic,
         input_settings=monitor.input_settings,

@@ -50,6 +50,8 @@ class Context:
     # With --exit-at-end: where the input ended at the start.
     end_offsets: dict[int, int] | None = None
     count_has_ended: threading.Event = field(default_factory=threading.Event)
+    # With an id stage: the count stage has ended. `count_has_ended` then waits for both.
+    versions_have_ended: threading.Event = field(default_factory=threading.Event)
     # The stages that have done all that --exit-at-end asks of them.
     finished: set[str] = field(default_factory=set)
 

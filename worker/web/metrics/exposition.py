@@ -101,6 +101,15 @@ def _families(worker_status: WorkerStatus) -> Iterator[Metric]:
         ("owned_shards", "Shards that this worker owns.", len(worker_status.owned)),
     ):
         yield GaugeMetricFamily(f"theta_{name}", meaning, value)
+    if worker_status.input_settings.has_versions:
+        yield GaugeMetricFamily(
+            "theta_remembered_ids", "Ids in this worker's id shards.", worker_status.remembered_ids
+        )
+        yield GaugeMetricFamily(
+            "theta_version_lag_records",
+            "Blocks of versions not yet taken by this worker's id shards.",
+            sum(worker_status.ids.lag_records.values()),
+        )
     yield from _stage_families(worker_status)
     yield from _watching_families(worker_status)
     yield from _receiver_families(worker_status)
@@ -108,7 +117,7 @@ def _families(worker_status: WorkerStatus) -> Iterator[Metric]:
 
 
 def _stage_families(worker_status: WorkerStatus) -> Iterator[Metric]:
-    stages = health.stages(worker_status)
+    stages = worker_status.stages
     phases = GaugeMetricFamily(
         "theta_stage_phase", "1 for what each stage is doing now.", labels=["stage", "phase"]
     )

@@ -1,7 +1,8 @@
 """The count stage: reduces its input partitions to tallies, and commits those with its rejects.
 
 It keeps no state of its own. It follows shard 0's tallies for the ledger, which says where to
-resume and how far in event time the other workers have come.
+resume and how far in event time the other workers have come. With --id or --cumulative it writes
+versions for the id stage in place of tallies, and its ledger is that of id shard 0.
 """
 
 import logging
@@ -30,10 +31,11 @@ from worker.kafka.stages.count.positions import (
     too_far_ahead,
 )
 from worker.kafka.stages.count.readability import Readability
+from worker.kafka.stages.id_log import IdLog
 from worker.kafka.stages.stage import Context, Stage, StageRun
 from worker.kafka.wire.batches import CorruptBatch, Records
 from worker.shards.ledger import Ledger, Statement, added_up
-from worker.storage import blocks
+from worker.storage import blocks, version_blocks
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,8 @@ _REFETCH_S = 0.02
 # Ticks close on fresh word that a partition is still empty; with none open, that can wait.
 _FETCH_WAIT_MS, _PAUSED_FETCH_WAIT_MS = 250, 900
 _REGISTRY_RETRY_S = 1.0
+# A guess, for holding back. How many tallies they make is known only to their id shards.
+_VERSIONS_PER_TALLY = 4
 
 
 class CountStage(Stage):
@@ -57,22 +61,44 @@ class CountStage(Stage):
         try:
             super().run()
         finally:
-            self.context.count_has_ended.set()
+            context = self.context
+            has_versions = context.monitor.input_settings.has_versions
+            (context.versions_have_ended if has_versions else context.count_has_ended).set()
 
     def work(self, run: StageRun) -> None:
         monitor = self.context.monitor
-        with run.restorer() as restorer:
-            ledger, tallies_offset = restorer.ledger(as_owner=bool(run.partitions))
+        followed = self._restore(run)
+        ledger, _ = followed[TopicPartition(monitor.names.counted, 0)]
         resume.require_no_forgotten_past(run.admin, ledger, monitor)
         resume.require_same_meaning(ledger, monitor, run.group_topics)
         log.info("count stage: partitions %s of %s", run.partitions, monitor.topic)
-        _Loop(run, ledger, RecordReader(monitor.input_settings, self._registry)).run(tallies_offset)
+        ledgers = {partition: ledger for partition, (ledger, _) in followed.items()}
+        loop = _Loop(run, ledgers, RecordReader(monitor.input_settings, self._registry))
+        loop.run({partition: offset for partition, (_, offset) in followed.items()})
+
+    def _restore(self, run: StageRun) -> dict[TopicPartition, tuple[Ledger, int]]:
+        """The partitions to follow, each with its ledger and the offset after that."""
+        monitor, is_owner = self.context.monitor, bool(run.partitions)
+        tallies = TopicPartition(monitor.names.tallies, 0)
+        with closing(
+            IdLog(self.context.connection, run.admin, monitor.names, run.keep_alive)
+        ) as ids:
+            if not monitor.input_settings.has_versions:
+                return {tallies: ids.ledger(is_owner)}
+            merged = ids.ledger(as_owner=False)
+            counted = ids.counted(is_owner, merged[0])
+        return {tallies: merged, TopicPartition(monitor.names.versions, 0): counted}
 
 
 class _Loop:
-    def __init__(self, run: StageRun, ledger: Ledger, records: RecordReader) -> None:
-        self._run, self._ledger, self._records = run, ledger, records
+    def __init__(
+        self, run: StageRun, ledgers: dict[TopicPartition, Ledger], records: RecordReader
+    ) -> None:
+        self._run, self._ledgers, self._records = run, ledgers, records
         self._monitor, self._worker_status = run.context.monitor, run.context.worker_status
+        # What has been counted, and what of it has reached the shards. Without ids they are one.
+        self._ledger = ledger = ledgers[TopicPartition(self._monitor.names.counted, 0)]
+        self._merged = ledgers[TopicPartition(self._monitor.names.tallies, 0)]
         self._readability = Readability(records)
         # How many times smaller than its intake the last full commit was.
         self._compression = 1.0
@@ -96,7 +122,7 @@ class _Loop:
             position.lag_records = max(end - position.offset, 0)
         self._post_lag()
 
-    def run(self, tallies_offset: int) -> None:
+    def run(self, followed_offsets: dict[TopicPartition, int]) -> None:
         run = self._run
         reader = Reader(
             run.context.connection,
@@ -106,7 +132,7 @@ class _Loop:
         run.exits.enter_context(closing(reader))
         reader.start_at(
             {partition: position.offset for partition, position in self._positions.items()}
-            | {TopicPartition(self._monitor.names.tallies, 0): tallies_offset}
+            | followed_offsets
         )
         run.start_running()
         try:
@@ -146,7 +172,8 @@ class _Loop:
         self._post_lag()
 
     def _hold_back_those_ahead(self, reader: Reader) -> None:
-        ahead = too_far_ahead(self._positions.values(), self._ledger.clock)
+        watermark_ms = self._merged.clock.watermark_ms
+        ahead = too_far_ahead(self._positions.values(), self._ledger.clock, watermark_ms)
         if ahead != self._held_back:
             reader.hold_back({TopicPartition(self._monitor.topic, number) for number in ahead})
             self._held_back = ahead
@@ -157,7 +184,8 @@ class _Loop:
 
     def _new_intake(self) -> Intake:
         budget_bytes = self._run.pace.budget_bytes * self._compression
-        return Intake(self._run.group_topics.rejects, budget_bytes)
+        has_versions = self._monitor.input_settings.has_versions
+        return Intake(self._run.group_topics.rejects, budget_bytes, has_versions)
 
     def _post_lag(self) -> None:
         positions = self._positions.values()
@@ -189,7 +217,7 @@ class _Loop:
     def _follow_ledger(self, fetch: Fetch) -> None:
         for record in fetch.records():
             if statement := blocks.decode_statement(record.value):
-                self._ledger.enter(statement)
+                self._ledgers[fetch.partition].enter(statement)
 
     def _count(self, fetch: Fetch) -> None:
         position = self._positions[fetch.partition]
@@ -210,13 +238,16 @@ class _Loop:
 
     def _count_piece(self, records: Records, source: TopicPartition, position: Position) -> None:
         rows_before = self._records.tallier.pending_rows
+        if versions := self._records.tallier.versions:
+            versions.partition = source.partition
         decoded = self._decode(records)
         records = records.take(decoded.sources)
         tallied = self._records.tally(decoded, records.timestamps_ms, wall_ms())
         rows = max(self._records.tallier.pending_rows - rows_before, 0)
         reasons = self._intake.add(source, records, tallied, rows)
         self._readability.note(records, tallied.verdicts, reasons)
-        position.note_piece(int(records.offsets[-1]) + 1, tallied, rows, steady_ms())
+        open_rows = -(-rows // _VERSIONS_PER_TALLY) if versions else rows
+        position.note_piece(int(records.offsets[-1]) + 1, tallied, open_rows, steady_ms())
 
     def _decode(self, records: Records) -> Decoded:
         """Waits for as long as the schema registry is down: its records are not at fault."""
@@ -261,9 +292,12 @@ class _Loop:
         run.require_same_input()
         resume.require_same_meaning(self._ledger, self._monitor, run.group_topics)
         is_progress = self._has_uncommitted()
-        statement = self._close_statement()
-        encoded = blocks.encode_for_shards(statement, self._records.tallier.take())
-        topic = self._monitor.names.tallies
+        statement, tallier = self._close_statement(), self._records.tallier
+        if tallier.versions:
+            encoded = version_blocks.encode_for_id_shards(statement, tallier.take_versions())
+        else:
+            encoded = blocks.encode_for_shards(statement, tallier.take())
+        topic = self._monitor.names.counted
         tallies = [Outgoing(topic, shard, None, block) for shard, block in encoded]
         # Every transaction needs some offset, since that is where an evicted worker is refused.
         first, position = next(iter(self._positions.items()))

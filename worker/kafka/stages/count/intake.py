@@ -14,12 +14,15 @@ from worker.kafka.wire.batches import Records
 _MAX_ROWS = 500_000
 _MAX_REJECTS = 30_000
 _MAX_REJECT_BYTES = 16 << 20
-# Roughly: a row of a block, and the headers of a reject.
-_ROW_BYTES, _REJECT_HEADER_BYTES = 4, 100
+# Roughly: a row of a block of tallies, and of versions, and the headers of a reject.
+_TALLY_BYTES, _VERSION_BYTES, _REJECT_HEADER_BYTES = 4, 24, 100
 
 
 class Intake:
-    def __init__(self, rejects_topic: RejectsTopic, budget_bytes: float) -> None:
+    def __init__(
+        self, rejects_topic: RejectsTopic, budget_bytes: float, has_versions: bool = False
+    ) -> None:
+        self._row_bytes = _VERSION_BYTES if has_versions else _TALLY_BYTES
         self._budget_bytes = budget_bytes
         self.account = Account()
         self._rows = 0
@@ -41,7 +44,7 @@ class Intake:
     def size_bytes(self) -> int:
         """Before compression."""
         reject_bytes = self.rejects.size_bytes + self.rejects.count * _REJECT_HEADER_BYTES
-        return self._rows * _ROW_BYTES + reject_bytes
+        return self._rows * self._row_bytes + reject_bytes
 
     @property
     def is_full(self) -> bool:

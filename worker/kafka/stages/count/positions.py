@@ -133,9 +133,12 @@ def close_spans(
     return tuple(spans), tuple(reports)
 
 
-def too_far_ahead(partitions: Collection[Position], clock: Clock) -> set[int]:
-    """Those with more than their share of open ticks, once this worker has more than its own."""
-    watermark_ms, share = clock.watermark_ms, _MAX_OPEN_ROWS / max(len(clock.partitions), 1)
+def too_far_ahead(partitions: Collection[Position], clock: Clock, watermark_ms: int) -> set[int]:
+    """Those with more than their share of open ticks, once this worker has more than its own.
+
+    `watermark_ms` is that of the shards, which id shards may hold behind the clock's.
+    """
+    share = _MAX_OPEN_ROWS / max(len(clock.partitions), 1)
     rows = {each.partition: each.open_rows(watermark_ms) for each in partitions if each.open}
     if sum(rows.values()) <= share * len(partitions):
         return set()

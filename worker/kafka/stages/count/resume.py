@@ -38,9 +38,9 @@ def require_no_forgotten_past(admin: KafkaAdminClient, ledger: Ledger, monitor: 
         return
     offsets = admin.list_group_offsets(monitor.group)[monitor.group].values()
     if any(is_marked(each) and each.offset > 0 for each in offsets):
-        tallies = topics.find(admin, [monitor.names.tallies])[monitor.names.tallies]
+        counted = topics.find(admin, [monitor.names.counted])[monitor.names.counted]
         # Another worker may have made the first commit since the ledger was read.
-        if not any(topics.ends(admin, tallies.partitions).values()):
+        if not any(topics.ends(admin, counted.partitions).values()):
             raise ThetaError(f"the group's state and tallies topics were deleted; {START_AGAIN}")
 
 

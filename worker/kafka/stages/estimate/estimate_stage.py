@@ -16,8 +16,8 @@ from worker.kafka.clocks import steady_ms
 from worker.kafka.stages.estimate.notices import Notices
 from worker.kafka.stages.estimate.owned_shard import OwnedShard
 from worker.kafka.stages.estimate.period_writing import PeriodWriter
-from worker.kafka.stages.estimate.trimming import Trimmer
 from worker.kafka.stages.stage import Context, Stage, StageRun
+from worker.kafka.stages.trimming import Trimmer
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Deletes the tallies that snapshots hold. Nothing else bounds the tallies topic."""
+"""Deletes the tallies, versions and ids that are held elsewhere. Nothing else bounds them."""
 
 import logging
 from collections.abc import Mapping
