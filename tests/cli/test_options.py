@@ -14,7 +14,6 @@ from worker.errors import UsageError
         ("run -t a --above 0.1 --above=0.2", "--above"),
         ("run -t a -b x:1 -b y:1", "--bootstrap-servers"),
         ("analyze - --outcome a --outcome b", "--outcome"),
-        ("analyze - --positives a --positives b --total n", "--positives"),
         ("analyze - --time a --time b", "--time"),
         ("analyze - --time a --every 1d --every 1w", "--every"),
         ("infer --theta 0.1 --theta 0.2", "--theta"),
