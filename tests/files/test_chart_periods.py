@@ -8,6 +8,7 @@ from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings
 from worker.files import chart_periods
 from worker.files.analysis import analyze_table
+from worker.files.read.opening import open_rows
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 START_MS = 1_704_067_200_000
@@ -25,7 +26,8 @@ def charted(tmp_path):
         rows = (f"{at},{'ab'[row % 2]},{int(row % 3 == 0)}" for row, at in enumerate(times))
         (tmp_path / "rows.csv").write_text("\n".join(["at,k,outcome", *rows]))
         settings = InputSettings(by=("k",), time=time), WatchSettings(every=every)
-        with analyze_table(tmp_path / "rows.csv", *settings) as analysis:
+        opening = open_rows([tmp_path / "rows.csv"], settings[0], "utf-8", header=True)
+        with analyze_table(opening, *settings) as analysis:
             periods = analysis.chart_periods()
         assert periods.history.counts.sum(axis=1).tolist() == analysis.estimates.totals.tolist()
         assert periods.history.counts[0].sum() == len(times)

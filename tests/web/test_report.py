@@ -18,6 +18,7 @@ from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Shift
 from worker.files.analysis import analyze_table
+from worker.files.read.opening import open_rows
 from worker.web.report import report_html
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -41,7 +42,8 @@ def report(tmp_path):
         source.write_text("\n".join(lines), encoding="utf-8")
         read = {"positives": ("ones",), "total": ("n",), "time": "at", "by": ("k",)} | read
         settings = InputSettings(**read), WatchSettings(every=every, **watch or {})
-        with analyze_table(source, *settings) as analysis:
+        opening = open_rows([source], settings[0], "utf-8", header=True)
+        with analyze_table(opening, *settings) as analysis:
             if change:
                 change(analysis)
             path.write_text(report_html(title, analysis), encoding="utf-8")
