@@ -33,6 +33,8 @@ const TIME_LABELS = [
 
 
 const LEAST_DRAG_PX = 8;
+// More lines than this would hide θ, so the shifts then have only their arrows.
+const MOST_RULED_SHIFTS = 8;
 
 // Returns a function that shows a view: `periods` between `from` and `to`, each with its `value`,
 // the `band` around that and the `usual` range; `thresholds`; `shifts`; the `quantity`'s name; and
@@ -55,7 +57,9 @@ function overTimeChart(holder, readout, { onPoint, onZoom }) {
   function mark(plot) {
     if (!shown) return;
     for (const [side, level] of Object.entries(shown.thresholds)) rule(plot, "y", level, "bad", `${side} ${level}`);
-    for (const { at, direction } of shown.shifts) rule(plot, "x", at, direction, ARROWS[direction]);
+    const shifts = shown.shifts.filter(({ at }) => at >= shown.from && at <= shown.to);
+    const labelOnly = shifts.length > MOST_RULED_SHIFTS;
+    for (const { at, direction } of shifts) rule(plot, "x", at, direction, ARROWS[direction], { labelOnly });
   }
 
   function zoomToSelection(plot) {

@@ -46,8 +46,8 @@ function plotIn(holder, paperSize, options) {
   return plot;
 }
 
-// A dashed line across the plot, at a value of the scale "x" or "y", with an optional label.
-function rule(plot, scale, value, tone, label) {
+// A dashed line across the plot, at a value of the scale "x" or "y", and its label.
+function rule(plot, scale, value, tone, label, { labelOnly = false } = {}) {
   const { ctx, bbox } = plot;
   const { min, max } = plot.scales[scale];
   if (!(value >= min && value <= max)) return;
@@ -64,7 +64,7 @@ function rule(plot, scale, value, tone, label) {
   ctx.beginPath();
   ctx.moveTo(x, y);
   ctx.lineTo(...(scale === "x" ? [x, y + bbox.height] : [x + bbox.width, y]));
-  ctx.stroke();
+  if (!labelOnly) ctx.stroke();
   ctx.fillText(label, scale === "x" ? x : x + 4 * px, y - 2 * px);
   ctx.restore();
 }

@@ -49,7 +49,8 @@ function showIncidents({ incidents, offset, total, open, matched }, listed, unkn
   causes = incidents.map(({ cause }) => cause.stream);
   fillList($("incidents"), incidents, makeIncident, fillIncident, ({ id }) => id);
   $("incident-card").classList.toggle("alarmed", open > 0);
-  const none = unknown ? `Incidents: ${unknown.toLowerCase()}` : "No open incidents";
+  const known = total || timeline.nowMs != null ? "No open incidents" : "No incidents";
+  const none = unknown ? `Incidents: ${unknown.toLowerCase()}` : known;
   write($("incident-title"), open ? counted(open, "open incident") : none);
   const linked = !chosen.incident || unknown || offset || incidents.some(({ id }) => id === chosen.incident);
   write($("incident-note"), linked ? "" : "The incident of this link is not among those kept");
