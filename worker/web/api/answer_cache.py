@@ -25,6 +25,7 @@ STATUS_KEEP_S = 0.1
 # Waking every client costs too, and a worker with a backlog has better use for that time.
 ROUND_S, BACKLOG_ROUND_S = 1, 4
 MAX_KEPT_BYTES = 16 << 20
+MAX_KEPT_INCIDENT_ANSWERS = 32
 # How long after interest begins a request may wait for other workers' shards.
 FIRST_WAIT_S = 3.0
 INTEREST_ENDS_S = 60.0
@@ -44,6 +45,7 @@ class AnswerCache:
         self._index = StreamIndex(grouping_names(worker_status.input_settings))
         self._kept: dict[tuple[str, ...], EncodedAnswer] = {}
         self._kept_bytes = 0
+        self._kept_incidents: tuple[object, dict[tuple[str, ...], EncodedAnswer]] = None, {}
         self._status: tuple[float, bytes | None] = 0.0, None
         self._kept_since_s = self._patient_until_s = 0.0
         self._spent_s = self._spent_before_s = 0.0
@@ -77,10 +79,9 @@ class AnswerCache:
         return body
 
     def answer(self, endpoint: str, given: Parameters) -> EncodedAnswer:
-        if endpoint == "incidents":
-            # They are few, and must not wait for shards or grow old with their answers.
-            return _encoded(lambda: endpoints.incidents(self._worker_status, given), {})
         key = (endpoint, *(text for pair in sorted(given.items()) for text in pair))
+        if endpoint == "incidents":
+            return self._incidents(key, given)
         self.views()
         with self._lock:
             # Read under the lock, so that the index never goes back to older views.
@@ -92,6 +93,17 @@ class AnswerCache:
                 self._spent_s += time.thread_time() - started_s
                 self._kept_bytes += len(answer.body) + sum(map(len, key))
             return self._kept[key]
+
+    def _incidents(self, key: tuple[str, ...], given: Parameters) -> EncodedAnswer:
+        """Kept only until they change: they must not wait for shards, or age with their answers."""
+        known = self._worker_status.incidents, self._worker_status.knows_incidents
+        kept_from, kept = self._kept_incidents
+        if kept_from != known or len(kept) >= MAX_KEPT_INCIDENT_ANSWERS:
+            kept = {}
+            self._kept_incidents = known, kept
+        if key not in kept:
+            kept[key] = _encoded(lambda: endpoints.incidents(self._worker_status, given), {})
+        return kept[key]
 
     def _work_out(self, endpoint: str, views: endpoints.Views, given: Parameters) -> EncodedAnswer:
         self._index.follow(views)
