@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.files.read.containers.test_workbook import xlsx
 from tests.support import read_committed, theta
 
 
@@ -160,6 +161,7 @@ def test_a_file_and_a_topic_agree_on_totals_and_windows(send, analyze, broker, s
     content = random_table(random.Random(seed))
     options = ("--by", "case,lab.name", "--time", "at", "--timezone", "Europe/Berlin", *meanings)
     options += ("--where", "kind=real", "--ignore", "wait", "--window", "1d", "--window", "7d")
+    options += ("--time-format", "day-first")
     topic = send(content, "--partitions", 3).topic
     ran = theta("run", "-b", broker, "-t", topic, "-e", "--listen", "127.0.0.1:0", *options)
     assert ran.returncode == 0, ran.stderr
@@ -173,3 +175,19 @@ def test_a_file_and_a_topic_agree_on_totals_and_windows(send, analyze, broker, s
     assert len(of_topic) > 40
     assert compared(of_topic) == compared(of_file.estimates)
     assert len(read_committed(broker, f"theta.{topic}.rejects")) == of_file.summary["rejected"] > 0
+
+
+def test_several_files_keep_their_own_columns(send, tmp_path):
+    (first := tmp_path / "a.csv").write_text("site,n\na,1\n")
+    (second := tmp_path / "b.jsonl").write_text('{"n": 2, "site": {"x": 1}}\n{"n":\n7\n')
+    ran = send(first, second, "--key", "site")
+    assert ran.values == [{"site": "a", "n": "1"}, {"n": 2, "site": {"x": 1}}, 7]
+    assert [message.key() for message in ran.messages] == [b"a", b'{"x": "1"}', None]
+    assert f"malformed_json (line 2 of {second})" in ran.stderr
+
+
+def test_a_merged_number_that_may_be_a_count_is_sent_once(send):
+    content = xlsx(
+        [["year", "seen", "x"], [2024, 50, 1], [None, None, 2]], [(1, 2, 0, 0), (1, 2, 1, 1)]
+    )
+    assert send(content).values[1] == {"year": "2024", "seen": "", "x": "2"}

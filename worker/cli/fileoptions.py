@@ -9,22 +9,6 @@ from worker.cli.options import Command
 PATH = click.Path(path_type=Path, readable=False)
 
 
-def file_options(command: Command) -> Command:
-    # fmt: off
-    for add in reversed((
-        click.argument("path", metavar="FILE", type=PATH),
-        click.option("--encoding", default="utf-8", metavar="NAME",
-                     help="The encoding of a text file, such as cp1252. Default: utf-8."),
-        click.option("--header/--no-header", default=None,
-                     help="Whether the table has a header, where its content does not tell."),
-        click.option("--rejects", type=PATH, metavar="FILE",
-                     help="Write the rejected rows here as CSV, with their lines and reasons."),
-    )):
-        command = add(command)
-    # fmt: on
-    return command
-
-
 def reading_options(command: Command) -> Command:
     # fmt: off
     for add in reversed((

@@ -95,11 +95,11 @@ def _send(
     from worker.kafka.client.connection import require
     from worker.kafka.commands.send import send_all
 
-    records, is_endless = sample.records(), sample.count is None
+    chunks, is_endless = sample.chunks(), sample.count is None
     if is_endless:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        sent = send_all(require(connection), topic, records, partitions)
+        sent = send_all(require(connection), topic, chunks, partitions)
     except KeyboardInterrupt:
         if is_endless:
             return

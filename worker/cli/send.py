@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from worker.cli.fileoptions import file_options
+from worker.cli.fileoptions import reading_options
 from worker.cli.options import connection_options, option
 from worker.cli.printing import tell
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command("send")
-@file_options
+@reading_options
 @connection_options
 @option("-t", "--topic", required=True, metavar="TOPIC", help="Created if it does not exist.")
 @click.option("--key", metavar="FIELD", help="The field that is the record key. Default: no key.")
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     help="For a topic that must be created. Default: the broker's.",
 )
 def command(
-    path: Path,
+    paths: tuple[Path, ...],
+    sheet: str | None,
     encoding: str,
     header: bool | None,
     rejects: Path | None,
@@ -37,14 +38,16 @@ def command(
 ) -> None:
     """Send a file's rows to a topic, as JSON objects.
 
-    FILE is any that `theta analyze` reads; - is standard input.
+    FILE is any that `theta analyze` reads; - is standard input. Several are sent in turn.
     """
     from worker.files.sending import send_table
     from worker.kafka.client.connection import require
     from worker.kafka.commands.send import send_all
 
     send = partial(send_all, require(connection), topic, partitions=partitions)
-    sent = send_table(path, send, key=key, encoding=encoding, header=header, rejects=rejects)
+    sent = send_table(
+        paths, send, key=key, sheet=sheet, encoding=encoding, header=header, rejects=rejects
+    )
     fields = sent.fields and f", with the fields {sent.fields}"
     tell(
         [*sent.notes, f"sent {sent.records:,} record{'s' * (sent.records != 1)} to {topic}{fields}"]

@@ -9,6 +9,7 @@ from worker.errors import ThetaError, UsageError
 from worker.kafka.client.connection import Connection
 from worker.kafka.commands import send
 from worker.kafka.commands.send import send_all
+from worker.kernels.texts import Texts
 
 
 @pytest.fixture
@@ -16,8 +17,14 @@ def connection(broker):
     return Connection.from_options(broker, (), None)
 
 
+def chunk(values, keys=None):
+    return Texts.of(keys or [None] * len(values)), Texts.of(values)
+
+
 def numbered(count):
-    return ((None, b"%d" % number) for number in range(count))
+    """In chunks whose size is no multiple of a topic's partitions."""
+    values = [b"%d" % number for number in range(count)]
+    return [chunk(values[at : at + 1001]) for at in range(0, count, 1001)]
 
 
 def test_a_missing_topic_is_created_and_filled_evenly_and_in_order(connection, broker, capsys):
@@ -31,8 +38,8 @@ def test_a_missing_topic_is_created_and_filled_evenly_and_in_order(connection, b
 
 
 def test_a_key_goes_where_javas_partitioner_would_put_it(connection, broker, new_topic):
-    topic, keys = new_topic(5), [b"key%d" % number for number in range(40)]
-    send_all(connection, topic, [(key, b"ours") for key in keys])
+    topic, keys = new_topic(5), ["é".encode() * (n % 7) + b"%d" % n for n in range(40)]
+    send_all(connection, topic, [chunk([b"ours"] * 40, keys)])
     peer = Producer({"bootstrap.servers": broker, "partitioner": "murmur2"})
     for key in keys:
         peer.produce(topic, b"theirs", key)
@@ -46,7 +53,7 @@ def test_reading_waits_for_the_broker(broker, new_topic, monkeypatch):
     topic = new_topic()
 
     def records():
-        yield from [(None, b"x" * 10_000)] * 30
+        yield from [chunk([b"x" * 10_000])] * 30
         assert len(read_committed(broker, topic)) >= 20
 
     slow = Connection.from_options(broker, ["linger.ms=300", "batch.size=900000"], None)
@@ -63,7 +70,7 @@ def test_a_record_that_the_broker_refuses_fails_the_send(connection, broker, new
 def test_a_failure_says_how_many_were_sent(connection, broker, new_topic):
     topic = new_topic(2)
     with pytest.raises(ThetaError, match=r"larger than .*; 10 records were sent$"):
-        send_all(connection, topic, [*numbered(10), (None, bytes(2_000_000)), *numbered(5)])
+        send_all(connection, topic, [chunk([b"1"] * 10 + [bytes(2_000_000), b"1"])])
     assert len(read_committed(broker, topic)) == 10
 
 
@@ -76,3 +83,15 @@ def test_so_does_a_failure_of_the_source(connection, broker, new_topic):
     with pytest.raises(UsageError, match=r"^row 8 is broken; 7 records were sent$"):
         send_all(connection, topic, records())
     assert len(read_committed(broker, topic)) == 7
+
+
+def test_batches_above_the_topics_limit_arrive_once_and_in_order(connection, broker, new_topic):
+    topic = new_topic(max_message_bytes="3000")
+    assert send_all(connection, topic, numbered(8000)) == 8000
+    assert [int(each.value()) for each in read_committed(broker, topic)] == list(range(8000))
+
+
+def test_records_are_compressed_as_asked(broker, new_topic):
+    topic, zstd = new_topic(), Connection.from_options(broker, ["compression.type=zstd"], None)
+    assert send_all(zstd, topic, numbered(2000)) == 2000
+    assert [int(each.value()) for each in read_committed(broker, topic)] == list(range(2000))

@@ -5,7 +5,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -34,26 +34,27 @@ def open_rows(
     encoding: str,
     header: bool | None,
     sheet: str | None = None,
+    *,
+    is_for_sending: bool = False,
 ) -> Iterator[RowFile]:
     """Several files are read as one, in the order given."""
-    openers = openers_of(paths, input_settings, encoding, header, sheet)
+    hints = _hints(input_settings, encoding, header)
+    # Which of the columns that are sent hold counts is known only to those who read them.
+    count_fields = None if is_for_sending else list(chain(*input_settings.count_fields.values()))
+    openers = _openers(paths, _Reader(input_settings, hints, sheet, count_fields))
     with closing(SeveralFiles(openers, input_settings)) if openers[1:] else openers[0]() as file:
         yield file
 
 
-def openers_of(
-    paths: Paths,
-    input_settings: InputSettings,
-    encoding: str,
-    header: bool | None,
-    sheet: str | None,
-) -> list[Opener]:
+def _openers(paths: Paths, reader: "_Reader") -> list[Opener]:
     """One for each file, and for each member of an archive that a path names."""
-    reader = _Reader(input_settings, _hints(input_settings, encoding, header), sheet)
     openers: dict[tuple[str, str], Opener] = {}
     for path in _listed(paths):
         outer, pattern = split_at_archive(path) or (path, None)
         members = [""]
+        if openers and str(outer) != "-" and not os.access(outer, os.R_OK):
+            # At once, and not after the files before it have been sent.
+            raise UsageError(f"cannot read {outer}: there is no such file, or no permission")
         if pattern is not None:
             with open_source(outer) as source:
                 members = Archive(source.name, source.stored).members(pattern)
@@ -71,9 +72,13 @@ def _listed(paths: Paths) -> Sequence[Path]:
     return [paths] if isinstance(paths, Path) else paths
 
 
+@dataclass(frozen=True)
 class _Reader:
-    def __init__(self, input_settings: InputSettings, hints: Hints, sheet: str | None) -> None:
-        self._input_settings, self._hints, self._sheet = input_settings, hints, sheet
+    input_settings: InputSettings
+    hints: Hints
+    sheet: str | None
+    # None where any field may hold counts.
+    count_fields: list[str] | None
 
     @contextmanager
     def open_path(self, path: Path, member: str) -> Iterator[RowFile]:
@@ -102,10 +107,10 @@ class _Reader:
                 name: partial(self._open_member, archive, name) for name in archive.members()
             }
             return self._choose(source.name, "file", members, stack, partial(_path_to, source.name))
-        if self._sheet is not None:
+        if self.sheet is not None:
             raise UsageError(f"--sheet is for a workbook, and {source.name} is not one")
         if source.kind == "text":
-            return stack.enter_context(closing(TextFile(source, self._hints)))
+            return stack.enter_context(closing(TextFile(source, self.hints)))
         from worker.files.read.parquet import ParquetFile
 
         return ParquetFile(source, stack.enter_context(tempfile.TemporaryFile()))
@@ -116,18 +121,17 @@ class _Reader:
         from worker.files.read.containers.workbook import Workbook
 
         workbook = Workbook(name, file, size_bytes)
-        count_fields = list(chain(*self._input_settings.count_fields.values()))
-        hints = replace(self._hints, encoding="utf-8", is_sheet=True)
+        hints = replace(self.hints, encoding="utf-8", is_sheet=True)
 
         @contextmanager
         def open_sheet(sheet: str) -> Iterator[RowFile]:
             with (
-                workbook.open_sheet(sheet, count_fields) as source,
+                workbook.open_sheet(sheet, self.count_fields) as source,
                 closing(TextFile(source, hints)) as text,
             ):
                 yield text
 
-        names = workbook.visible_sheets if self._sheet is None else [workbook.find(self._sheet)]
+        names = workbook.visible_sheets if self.sheet is None else [workbook.find(self.sheet)]
         sheets = {sheet: partial(open_sheet, sheet) for sheet in names}
         return self._choose(name, "sheet", sheets, stack, lambda s: f"--sheet {shlex.quote(s)}")
 
@@ -139,7 +143,7 @@ class _Reader:
         stack: ExitStack,
         option_for: Callable[[str], str],
     ) -> RowFile:
-        opening = open_the_one_meant(name, noun, parts, self._input_settings, option_for)
+        opening = open_the_one_meant(name, noun, parts, self.input_settings, option_for)
         return stack.enter_context(opening)
 
 

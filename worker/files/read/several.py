@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from worker.config.input_settings import InputSettings
 from worker.errors import UsageError
@@ -33,17 +34,24 @@ class SeveralFiles:
             yield from self._in_order(file, file.preview, columns)
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
-        for number in range(len(self._openers)):
-            file = self._file(number)
-            for batch in self._in_order(file, file.batches, columns):
-                share = (number + (batch.share_read or 0)) / len(self._openers)
-                yield batch._replace(share_read=share, file_name=file.name)
+        for file, placed in self.each_file():
+            yield from map(placed, self._in_order(file, file.batches, columns))
             if not file.is_json:
                 file.notes += header_note(file, columns_of(file, self._input_settings))
+
+    def each_file(self) -> Iterator[tuple[RowFile, Callable[[Batch], Batch]]]:
+        """Each comes with what gives one of its batches its place among all the files'."""
+        for number in range(len(self._openers)):
+            file = self._file(number)
+            yield file, partial(self._placed, number, file.name)
             self.notes += [f"in {file.name}, {note}" for note in file.notes]
             if len(self.notes) > _MOST_NOTES:
                 self.notes[_MOST_NOTES:] = ["later files have more such notes"]
             self._open.pop(number)[1].close()
+
+    def _placed(self, number: int, name: str, batch: Batch) -> Batch:
+        share = (number + (batch.share_read or 0)) / len(self._openers)
+        return batch._replace(share_read=share, file_name=name)
 
     def close(self) -> None:
         for _, stack in self._open.values():

@@ -18,6 +18,7 @@ from kafka.producer.transaction_manager import TransactionManager
 from kafka.record import MemoryRecordsBuilder
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
+from worker.kafka.patches.splitting import RecordFutures
 from worker.kafka.patches.targets import Targets
 
 TARGETS: Targets = {
@@ -26,6 +27,7 @@ TARGETS: Targets = {
         "_buffer _first_timestamp _last_offset _max_timestamp _maybe_compress _num_records"
     ),
     MemoryRecordsBuilder: "_builder skip",
+    ProducerBatch: "_record_futures",
     RecordAccumulator: "_batches _incomplete _tp_lock",
     Sender: "force_close wakeup",
     TransactionManager: (
@@ -57,12 +59,13 @@ def send_batch(
     count: int,
     records: memoryview,
     is_gzipped: bool = False,
+    futures: RecordFutures | None = None,
 ) -> Any:
     """As `send()`, for `count` records that are already encoded. The future is the last one's.
 
-    The partition must have been added to the transaction. Should the library split the batch, as
+    The partition must have been added to any transaction. Should the library split the batch, as
     it does one that a broker finds too large, that future is never done, so no part of it can be
-    lost unnoticed.
+    lost unnoticed; unless there are `futures` to follow the parts.
     """
     now_ms = time.time_ns() // 1_000_000
     # With no room, nothing more is added to it.
@@ -85,11 +88,18 @@ def send_batch(
     builder._num_records, builder._last_offset = count, count - 1
     batch.records.skip(count)
     future = FutureRecordMetadata(batch.produce_future, count - 1, now_ms, None, -1, -1, -1)
+    if futures is not None:
+        futures.attach(batch, future)
     accumulator = producer._accumulator
     with accumulator._tp_lock(partition):
         accumulator._batches[partition].append(batch)
         accumulator._incomplete.add(batch)
     return future
+
+
+def wake(producer: KafkaProducer) -> None:
+    """Has the batches of `send_batch` leave now."""
+    producer._sender.wakeup()
 
 
 def start_sending_offsets(producer: KafkaProducer, offsets: Mapping[Any, Any], member: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from worker.config.durations import SECOND_MS, parse_length_ms
 from worker.errors import ThetaError, UsageError
 from worker.kernels.arrays import Ints
 from worker.local.demo import simulation
+
+if TYPE_CHECKING:
+    from worker.kernels.texts import Texts
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,13 @@ class Sample:
         except OSError as error:
             raise ThetaError(f"cannot write the output: {error.strerror}") from None
 
-    def records(self) -> Iterator[tuple[None, bytes]]:
-        """Keys and values, each when it falls due."""
-        values = self._values()
-        return ((None, values[code]) for chunk in self._codes() for code in chunk.tolist())
+    def chunks(self) -> Iterator[tuple["Texts", "Texts"]]:
+        """Keys and values, as they fall due."""
+        # Printing has no need of Numba, which takes a while to load.
+        from worker.kernels.texts import Texts
+
+        values = Texts.of(self._values())
+        return ((Texts.missing(len(codes)), values.take(codes)) for codes in self._codes())
 
     def _values(self) -> list[bytes]:
         count = self.stream_count or 0

@@ -53,7 +53,7 @@ def run_demo(seconds: int | None) -> None:
             worker = sender = pool.submit(_count_in_process, worker_status, chunks)
         else:
             worker = _start_worker(pool, connection, worker_status, stop_worker)
-            records = ((None, value) for chunk in chunks for value in chunk)
+            records = ((Texts.missing(len(chunk)), Texts.of(chunk)) for chunk in chunks)
             sender = pool.submit(send.send_all, connection, scenario.TOPIC, records)
         _say(f"The live page is at {url} and Ctrl-C ends the demo")
 

@@ -23,6 +23,9 @@ from worker.count.field_names import folded
 
 MAX_EXPANDED_BYTES = 512 << 20
 MAX_MEMORY_BYTES = 900 << 20
+# In place of the fields that hold counts, where those are not known.
+ANY_FIELD = "*"
+_YEARS = range(1900, 2100)
 TOO_LARGE, LOCKED, DAMAGED = 3, 4, 5
 # The first and last (row, column), from 0.
 Merge = tuple[tuple[int, int], tuple[int, int]]
@@ -112,6 +115,8 @@ def _unmerged(
                 filling |= dict.fromkeys(columns, (bottom, row[left]))
         for column, (bottom, value) in filling.items():
             is_count = column in count_columns and any(map(str.isdigit, _spelled(value)))
+            if ANY_FIELD in counts:
+                is_count = type(value) in (int, float) and value not in _YEARS
             if number <= bottom and not is_count:
                 row[column] = value
         yield row

@@ -15,7 +15,11 @@ import worker
 from worker.count.field_names import find_field, listed, shortened
 from worker.errors import UsageError
 from worker.files.read.containers import sheet_to_csv
-from worker.files.read.containers.sheet_to_csv import MAX_EXPANDED_BYTES, MAX_MEMORY_BYTES
+from worker.files.read.containers.sheet_to_csv import (
+    ANY_FIELD,
+    MAX_EXPANDED_BYTES,
+    MAX_MEMORY_BYTES,
+)
 from worker.files.read.source import Source, source_of
 from worker.terminal import printable
 
@@ -41,9 +45,10 @@ class Workbook:
         )
 
     @contextmanager
-    def open_sheet(self, sheet: str, count_fields: Sequence[str]) -> Iterator[Source]:
+    def open_sheet(self, sheet: str, count_fields: Sequence[str] | None) -> Iterator[Source]:
         name = f"{self._name} (sheet {printable(sheet)})" if self._sheets[1:] else self._name
-        with self._converted(sheet, *count_fields) as output:
+        counts = [ANY_FIELD] if count_fields is None else count_fields
+        with self._converted(sheet, *counts) as output:
             yield source_of(name, output, os.fstat(output.fileno()).st_size)
 
     @contextmanager
