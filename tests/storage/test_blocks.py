@@ -46,7 +46,7 @@ def opened(record):
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_the_golden_block_opens(version):
-    statement, tallies = blocks.decode((GOLDEN / f"{version}/block").read_bytes())
+    statement, tallies, _ = blocks.decode((GOLDEN / f"{version}/block").read_bytes())
     assert (statement, rows_of(tallies)) == (STATEMENT, ROWS)
 
 
@@ -65,7 +65,7 @@ def test_many_tallies_travel_in_blocks_that_a_broker_takes():
     names = Texts.of(b"id=" + random.bytes(8).hex().encode() for _ in range(count))
     rows = np.column_stack([np.arange(count), *random.integers(0, 2**40, (3, count))])
     encoded = list(blocks.encode(STATEMENT, Tallies(names, rows)))
-    statements, parts = zip(*map(blocks.decode, encoded), strict=True)
+    statements, parts, _ = zip(*map(blocks.decode, encoded), strict=True)
     assert len(encoded) > 2 and max(map(len, encoded)) <= MAX_WRITTEN_BYTES
     assert [row for part in parts for row in rows_of(part)] == rows_of(Tallies(names, rows))
     others = [()] * (len(encoded) - 1)

@@ -95,6 +95,15 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         "false-alarm-every", "LENGTH", "Each stream's budget of false shift alerts. Default: 1y.",
         parse_length_ms,
     )] = None
+    false_incident_every_ms: Annotated[int, Option(
+        "false-incident-every", "LENGTH",
+        "The whole monitor's budget of false incidents. Default: 30d.", parse_length_ms,
+    )] = 30 * DAY_MS
+    settle_after_ms: Annotated[int, Option(
+        "settle-after", "LENGTH",
+        "An incident settles once its new level has lasted this long. Default: 1d.",
+        parse_length_ms,
+    )] = DAY_MS
     min_shift: Annotated[float, Option(
         "min-shift", "SHARE", "The smallest relative change worth an alert. Default: 10%.",
         parse_share,
@@ -156,8 +165,12 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             raise UsageError("--dispersion must be 1 or more")
         if self.false_alarm_every_ms == 0 or self.forget_after_ms == 0:
             raise UsageError("--false-alarm-every and --forget-after must be longer than 0")
+        if self.false_incident_every_ms == 0 or self.settle_after_ms == 0:
+            raise UsageError("--false-incident-every and --settle-after must be longer than 0")
         if self.remember_ms == 0:
             raise UsageError("--remember must be longer than 0")
+        if self.false_incident_every_ms == 0 or self.settle_after_ms == 0:
+            raise UsageError("--false-incident-every and --settle-after must be longer than 0")
         if not 1 <= self.max_ids <= MOST_IDS:
             raise UsageError(f"--max-ids must be from 1 to {MOST_IDS:,}")
 

@@ -14,6 +14,7 @@ from worker.engine import revisions, totals
 from worker.engine.detection import shifts, thresholds
 from worker.engine.detection.detectors import Detectors
 from worker.engine.estimates import Alert, Estimates, History, WindowCounts
+from worker.engine.incidents.witness import Witness
 from worker.engine.lateness import Lateness
 from worker.engine.stream_limit import overflows_of
 from worker.engine.stream_table import StreamTable
@@ -60,6 +61,7 @@ class Streams:
     `budget_steps` fixes the false-alert budget in steps, and `tick_ms` is the distance between
     them, where times are row numbers. Shard 0 holds `all` and the overflows. With
     `last_clock_ms`, windows are kept only as they will be at that time, and have no history.
+    A `witness` gathers the evidence for incidents.
     """
 
     def __init__(
@@ -71,7 +73,9 @@ class Streams:
         last_clock_ms: int | None = None,
         shard: int = 0,
         shard_count: int = 1,
+        witness: Witness | None = None,
     ) -> None:
+        self.witness = witness
         self.table = StreamTable()
         self.clock_ms = self.closed_ms = NEVER_MS
         self.feed_time = FeedTime(NEVER_MS, NEVER_MS)
@@ -154,6 +158,8 @@ class Streams:
         closed_earlier_ms = self.closed_ms
         self.closed_ms = max(self.closed_ms, min(before_ms, self.clock_ms))
         self._forget_silent(closed_earlier_ms)
+        if self.witness:
+            self.witness.sweep(closed_earlier_ms, self.closed_ms)
         return alerts
 
     def look_ahead(self, unfinished_period_ms: int | None = None) -> list[Alert]:
@@ -174,6 +180,8 @@ class Streams:
         alerts = self.detectors.run(self.table, closed)
         # More of the tick that alerted may yet come.
         self.table[totals.COLUMN][closed[:, STREAM], totals.OPEN_FROM_MS] -= 1
+        if self.witness:
+            self.witness.look_ahead(self.table, pick(rows, ~closing))
         return alerts
 
     def estimates(self, streams: Ints | None = None, aged_ms: int = 0) -> Estimates:
@@ -252,7 +260,7 @@ class Streams:
 
     def _define_columns(self, watch_settings: WatchSettings) -> None:
         self.watch_settings = watch_settings
-        self.detectors = Detectors(watch_settings, self._budget_steps)
+        self.detectors = Detectors(watch_settings, self._budget_steps, self.witness)
         self._rings: list[Ring | LastWindow] = [
             ring if self._last_clock_ms is None else LastWindow(*ring.ends_ms(self._last_clock_ms))
             for ring in map(Ring.covering, watch_settings.windows)
@@ -370,6 +378,8 @@ class Streams:
             return
         kept = self.table[totals.COLUMN][:, totals.LAST_MS] >= self.closed_ms - after_ms
         kept |= self.firing().any(axis=1)
+        if self.witness:
+            kept[self.witness.watched_streams()] = True
         for waiting in (self.open, self.future):
             kept[waiting.rows()[:, STREAM]] = True
         if self._is_first_shard:
@@ -379,6 +389,8 @@ class Streams:
             new_ids = self.table.keep(kept)
             self.open.renumber(new_ids)
             self.future.renumber(new_ids)
+            if self.witness:
+                self.witness.renumber(kept, new_ids)
 
 
 def _column(window: Window) -> str:

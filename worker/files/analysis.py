@@ -15,6 +15,7 @@ from worker.count.account import Account
 from worker.count.checks.doubt import Weight
 from worker.engine.calendar import Calendar
 from worker.engine.estimates import Alert, Estimates
+from worker.engine.incidents.inquiry import Inquiry
 from worker.engine.incidents.records import Incident, latest
 from worker.engine.periods import count_periods
 from worker.engine.stream_names import each_of, is_overflow
@@ -152,18 +153,21 @@ def analyze_table(
         account.refuse_if_all_filtered()
         account.refuse_if_times_are_mixed()
         notes = [*file.notes, *account.summary(), *(doubt.text for doubt in doubts)]
-        streams = _new_streams(spool, counter.newest_ms, watch_settings, by_row)
+        budget_rows = FILES_PER_FALSE_ALERT * max(counter.newest_ms, 1) if by_row else None
+        incidents = Inquiry(watch_settings, spool.tick_ms, budget_rows)
+        streams = _new_streams(spool, counter.newest_ms, watch_settings, by_row, incidents)
         streams.each = dict.fromkeys(each_of(input_settings), NEVER_MS)
-        alerts, future = _run(streams, spool, counter.newest_ms, by_row)
+        alerts, future = _run(streams, spool, counter.newest_ms, by_row, incidents)
         estimates = streams.estimates()
         # With many streams its tables are large, and the results need the room.
-        del streams
+        incident_records = incidents.finish(streams)
+        del streams, incidents
         notes += _notes_on(estimates, future)
         yield Analysis(
             input_settings,
             estimates,
             alerts,
-            [],
+            incident_records,
             account.totals,
             by_row,
             notes,
@@ -184,6 +188,10 @@ def _refuse_options_that_need_time(watch_settings: WatchSettings) -> None:
         "--window": watch_settings.windows != defaults.windows,
         "--season": watch_settings.season != defaults.season,
         "--false-alarm-every": watch_settings.false_alarm_every_ms is not None,
+        "--false-incident-every": (
+            watch_settings.false_incident_every_ms != defaults.false_incident_every_ms
+        ),
+        "--settle-after": watch_settings.settle_after_ms != defaults.settle_after_ms,
         "--forget-after": watch_settings.forget_after_ms is not None,
     }
     for option, is_given in given.items():
@@ -192,7 +200,7 @@ def _refuse_options_that_need_time(watch_settings: WatchSettings) -> None:
 
 
 def _new_streams(
-    spool: Spool, newest_ms: int, watch_settings: WatchSettings, by_row: bool
+    spool: Spool, newest_ms: int, watch_settings: WatchSettings, by_row: bool, incidents: Inquiry
 ) -> Streams:
     if by_row:
         steps = max(-(-newest_ms // spool.tick_ms), 1)
@@ -200,14 +208,17 @@ def _new_streams(
             replace(watch_settings, windows=()),
             budget_steps=FILES_PER_FALSE_ALERT * steps,
             tick_ms=spool.tick_ms,
+            witness=incidents.witness,
         )
     if all(window.is_default for window in watch_settings.windows):
         window = fitting_window((rows for rows, _ in spool.slices()), newest_ms)
         watch_settings = replace(watch_settings, windows=(window,))
-    return Streams(watch_settings, last_clock_ms=newest_ms)
+    return Streams(watch_settings, last_clock_ms=newest_ms, witness=incidents.witness)
 
 
-def _run(streams: Streams, spool: Spool, newest_ms: int, by_row: bool) -> tuple[list[Alert], int]:
+def _run(
+    streams: Streams, spool: Spool, newest_ms: int, by_row: bool, incidents: Inquiry
+) -> tuple[list[Alert], int]:
     """The alerts, and how many observations are dated later than `newest_ms`."""
     alerts: list[Alert] = []
     names, future = spool.names.texts(), 0
@@ -218,6 +229,7 @@ def _run(streams: Streams, spool: Spool, newest_ms: int, by_row: bool) -> tuple[
         for rows, share in _slices(spool, by_row, for_engine=True):
             clock_ms = newest_ms if share == 1 else min(int(rows[-1, TIME_MS]), newest_ms)
             alerts += streams.advance(Tallies(names, rows), clock_ms)
+            incidents.follow(streams)
             ahead = rows[rows[:, TIME_MS].searchsorted(newest_ms, "right") :]
             future += int(ahead[ahead[:, STREAM] == 0, N1 : N0 + 1].sum())
             advance(share)

@@ -22,6 +22,7 @@ from worker.kafka.stages.count.count_stage import CountStage
 from worker.kafka.stages.estimate.estimate_stage import EstimateStage
 from worker.kafka.stages.estimate.mirror import Mirror
 from worker.kafka.stages.ids.id_stage import IdStage
+from worker.kafka.stages.incidents.follower import IncidentFollower
 from worker.kafka.stages.restore import Restorer
 from worker.kafka.stages.stage import LAST_COMMIT_S, Context
 from worker.kafka.warm_up import warm_up
@@ -64,6 +65,7 @@ class Service:
         parts = [CountStage(context).run, EstimateStage(context).run, Mirror(context).run]
         if self.monitor.input_settings.has_versions:
             parts.append(IdStage(context).run)
+        parts.append(IncidentFollower(context).run)
         if notifier:
             parts.append(partial(notifier.run, stop))
         # The log tells monitors apart by their threads' names.

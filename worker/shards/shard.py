@@ -8,8 +8,13 @@ from typing import NamedTuple
 
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert
+from worker.engine.incidents.budget import Budget
+from worker.engine.incidents.evidence import Evidence, Progress
+from worker.engine.incidents.records import Incident
+from worker.engine.incidents.tracker import Tracker
+from worker.engine.incidents.witness import Witness
 from worker.engine.streams import Streams
-from worker.engine.tallies import Tallies
+from worker.engine.tallies import Tallies, no_rows
 from worker.shards.history.period_history import history_for
 from worker.shards.ledger import Ledger, Statement
 from worker.shards.worker_status import ShardView
@@ -18,9 +23,17 @@ RECENT_ALERTS = 500
 
 
 class Block(NamedTuple):
-    # None where another shard passes on what it had no room for.
+    # None where another shard passes on what it had no room for, or its evidence for incidents.
     statement: Statement | None
     tallies: Tallies
+    evidence: Evidence | None = None
+
+
+class Testimony(NamedTuple):
+    """For incidents: the shard's new evidence, and in shard 0 the records that follow."""
+
+    evidence: Evidence | None
+    incidents: list[Incident]
 
 
 class Merged(NamedTuple):
@@ -29,12 +42,17 @@ class Merged(NamedTuple):
     alerts: list[Alert]
     spilled: list[Tallies]
     forgotten: list[str]
+    testimony: Testimony
 
 
 class Shard:
     def __init__(self, watch_settings: WatchSettings, number: int, shard_count: int) -> None:
         self.number, self.shard_count = number, shard_count
-        self.streams = Streams(watch_settings, shard=number, shard_count=shard_count)
+        self.witness = Witness(watch_settings)
+        self.tracker = Tracker(Budget.of(watch_settings)) if number == 0 else None
+        self.streams = Streams(
+            watch_settings, shard=number, shard_count=shard_count, witness=self.witness
+        )
         self.ledger = Ledger()
         # None without --every, and in a shard that is only followed.
         self.history = history_for(None, self.streams, self.ledger)
@@ -48,10 +66,44 @@ class Shard:
         """See `Streams.watch`."""
         resolved = self.streams.watch(watch_settings)
         self.history = history_for(self.history, self.streams, self.ledger)
+        self.witness.watch(watch_settings)
+        self.witness.restate_thresholds(
+            self.streams.table, resolved, self.streams.detectors.thresholds
+        )
+        if self.tracker is not None:
+            self.tracker.budget = Budget.of(watch_settings)
         return resolved
+
+    @property
+    def incidents(self) -> tuple[Incident, ...]:
+        """The latest record of each. Only shard 0 has any."""
+        return self.tracker.state.incidents if self.tracker else ()
+
+    @property
+    def has_groupings(self) -> bool:
+        """Without, only shard 0 has a stream, and the others' evidence is not waited for."""
+        identity = self.ledger.identity
+        return bool(self.ledger.each or (identity and identity.input_settings.groupings))
+
+    @property
+    def progress(self) -> Progress:
+        position = sum(self.ledger.next_offsets.values())
+        return Progress(self.streams.closed_ms, position, self.ledger.clock.paused)
+
+    def has_judged(self, position: int) -> bool:
+        """Whether no incident in the input up to that sum of offsets is still to come."""
+        return self.tracker is None or self.tracker.has_heard_of(position, self._witness_count)
+
+    def testify(self) -> Testimony:
+        progress = self.progress
+        open_rows = self.streams.open.rows() if progress.is_paused else no_rows()
+        evidence = self.witness.testify(self.streams.table, open_rows, self.number, progress)
+        return Testimony(evidence, self._judge(evidence))
 
     def merge(self, block: Block, steady_ms: int | None = None) -> Merged:
         """`steady_ms` is when a block that is not being replayed has come. It only ages windows."""
+        if block.evidence is not None:
+            return Merged([], [], [], Testimony(None, self._judge(block.evidence)))
         streams, clock = self.streams, self.ledger.clock
         earlier_newest_ms, earlier_heard_at_ms = clock.newest_ms, clock.heard_at_ms
         if block.statement is not None:
@@ -68,7 +120,7 @@ class Shard:
             alerts += streams.look_ahead(clock.unfinished_period_ms)
             self.has_unseen_ticks = False
         self.recent_alerts.extend(alerts)
-        merged = Merged(alerts, streams.spilled, streams.forgotten)
+        merged = Merged(alerts, streams.spilled, streams.forgotten, self.testify())
         streams.spilled, streams.forgotten = [], []
         return merged
 
@@ -84,3 +136,13 @@ class Shard:
             tuple(self.recent_alerts),
             self.streams.historian(aged_ms),
         )
+
+    @property
+    def _witness_count(self) -> int:
+        return self.shard_count if self.has_groupings else 1
+
+    def _judge(self, evidence: Evidence) -> list[Incident]:
+        if self.tracker is None:
+            return []
+        self.tracker.receive(evidence)
+        return self.tracker.judge(self._witness_count, self.ledger.clock.now_ms)

@@ -89,6 +89,8 @@ class WorkerStatus:
     incidents: tuple[Incident, ...] = ()
     # False from the start until they have been read.
     knows_incidents: bool = False
+    # Another worker owns shard 0, so they are read from their topic.
+    follows_incidents: bool = False
 
     owned: Mapping[int, ShardView] = field(default_factory=dict)
     # Other workers' shards, followed only for some minutes after the web side sets `wanted_at_s`.

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from worker.engine import lateness, revisions, totals, windows
 from worker.engine.detection import shifts, thresholds
 from worker.engine.stream_table import Column
-from worker.storage import period_arrays
+from worker.storage import incident_state, period_arrays
 from worker.storage.structures import ArrayHeader, NewerState
 
 _VERSIONS = {
@@ -18,6 +18,7 @@ _VERSIONS = {
     "future": 1,
     "lateness": lateness.VERSION,
     period_arrays.KIND: period_arrays.VERSION,
+    incident_state.KIND: incident_state.VERSION,
     "window": windows.VERSION,
     "judged": windows.VERSION,
     totals.COLUMN: totals.VERSION,

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.engine import revisions
+from worker.engine.incidents.history import NO_SUMS
 from worker.engine.tallies import (
     ALL,
     STREAM,
@@ -134,6 +135,8 @@ def decode(record: bytes) -> Block:
         # The kernels trust this.
         if len(rows) and not 0 <= rows[:, STREAM].min() <= rows[:, STREAM].max() < header.names:
             raise ValueError("a row has no name")
+    if header.evidence is not None:
+        return Block(None, NO_SUMS, header.evidence.with_rows(names, rows))
     return Block(header.statement, Tallies(names, rows))
 
 

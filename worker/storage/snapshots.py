@@ -17,6 +17,7 @@ from worker.shards.shard import Shard
 from worker.storage import migrations
 from worker.storage.array_checks import array_headers, require_like, require_versions
 from worker.storage.envelope import open_body, open_header, reading_stored, seal
+from worker.storage.incident_state import describe_incidents, incident_arrays, take_incidents
 from worker.storage.period_arrays import describe_history, history_arrays, take_history
 from worker.storage.structures import FORMAT, ChunkHeader, Description, Head, Snapshot
 
@@ -41,6 +42,7 @@ def encode_snapshot(
     shard: Shard, state_offset: int, tallies_offset: int
 ) -> tuple[Snapshot, list[bytes]]:
     streams, arrays = shard.streams, _arrays_of(shard) | history_arrays(shard.history)
+    arrays |= incident_arrays(shard)
     description = Description(
         watch_settings=streams.watch_settings,
         ledger=shard.ledger,
@@ -53,6 +55,7 @@ def encode_snapshot(
         recent_alerts=list(shard.recent_alerts),
         arrays=array_headers(arrays),
         history=describe_history(shard.history),
+        incidents=describe_incidents(shard),
     )
     parts = [np.frombuffer(msgspec.msgpack.encode(description), np.uint8)]
     parts += [array.reshape(-1).view(np.uint8) for array in arrays.values()]
@@ -75,6 +78,7 @@ def decode_snapshot(
             shard.streams.expect_revisions()
         require_versions(description.arrays)
         shard.history = take_history(description.history, arrays)
+        take_incidents(shard, description.incidents, arrays)
         _check(arrays, like=_arrays_of(shard))
         streams = shard.streams
         streams.table.load(Texts.adjoining(arrays["name_bytes"], arrays["name_lengths"]), arrays)

@@ -13,6 +13,7 @@ from worker.engine.tallies import NEVER_MS
 from worker.errors import ThetaError
 from worker.shards.ledger import Ledger, Statement
 from worker.shards.relays import Progress
+from worker.storage.incident_state import EvidenceHeader, StoredIncidents
 from worker.storage.period_arrays import StoredHistory
 
 FORMAT = 2
@@ -41,6 +42,7 @@ class BlockHeader(Struct, forbid_unknown_fields=True):
     rows: int
     # The names' lengths, then the columns of the rows.
     columns: list[BlockColumn]
+    evidence: EvidenceHeader | None = None
 
 
 class IdsHead(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,7 +58,7 @@ class IdsHead(Struct, frozen=True, forbid_unknown_fields=True):
     forgotten_until_ms: int
 
 
-class IdsHeader(BlockHeader, forbid_unknown_fields=True):
+class IdsHeader(BlockHeader, kw_only=True, forbid_unknown_fields=True):
     """Rows of an id shard's table, with no statement. A commit's last record has the head."""
 
     head: IdsHead | None
@@ -111,3 +113,4 @@ class Description(Struct, forbid_unknown_fields=True):
     recent_alerts: list[Alert]
     arrays: list[ArrayHeader]
     history: StoredHistory | None = None
+    incidents: StoredIncidents | None = None

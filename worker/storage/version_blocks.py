@@ -36,7 +36,7 @@ def encode_rows(head: IdsHead | None, rows: Versions) -> Iterator[bytes]:
     """For the ids topic. The last record has the head."""
 
     def header(head: IdsHead | None, *table: object) -> BlockHeader:
-        return IdsHeader(None, *table, head)  # type: ignore[arg-type, call-arg]
+        return IdsHeader(None, *table, head=head)  # type: ignore[arg-type]
 
     return _encode(rows, head, lambda head: (None, head), header)
 

@@ -11,13 +11,17 @@ from worker.engine.detection.interface import Detector, Steps
 from worker.engine.detection.shifts import ShiftDetector
 from worker.engine.detection.thresholds import ThresholdDetector
 from worker.engine.estimates import Alert
+from worker.engine.incidents.witness import Witness
 from worker.engine.stream_table import Column, StreamTable
 from worker.engine.tallies import NEVER_MS, STREAM, TIME_MS, Rows
 from worker.kernels.arrays import Ints
 
 
 class Detectors:
-    def __init__(self, settings: WatchSettings, budget_steps: int | None) -> None:
+    def __init__(
+        self, settings: WatchSettings, budget_steps: int | None, witness: Witness | None = None
+    ) -> None:
+        self._witness = witness
         self.shifts = ShiftDetector(settings, budget_steps)
         self.thresholds = ThresholdDetector(settings)
         self._in_order: Sequence[Detector] = self.shifts, self.thresholds
@@ -30,7 +34,10 @@ class Detectors:
         """
         if not len(rows):
             return []
-        found = self._find(table.columns(), rows)
+        if self._witness:
+            self._witness.before_steps(table, rows)
+        steps = self._steps(rows)
+        found = self._find(table.columns(), steps)
         if not are_late:
             shifts = found[0]
             table[totals.COLUMN][shifts[:, STREAM], totals.REGIME_FROM_MS] = shifts[:, TIME_MS]
@@ -39,6 +46,8 @@ class Detectors:
             for detector, findings in zip(self._in_order, found, strict=True)
             for stream, *numbers in findings.tolist()
         ]
+        if self._witness:
+            self._witness.after_steps(table, steps, found, alerts)
         return sorted(alerts, key=attrgetter("time_ms"))
 
     def last_alerts_ms(self, table: StreamTable, rows: Rows) -> Ints:
@@ -48,10 +57,12 @@ class Detectors:
         trial_rows[:, STREAM] = places
         copies = {column: table[column][streams] for column in (totals.COLUMN, *self.fresh_rows)}
         last_alerts_ms = np.full(len(streams), NEVER_MS)
-        for findings in self._find(copies, trial_rows):
+        for findings in self._find(copies, self._steps(trial_rows)):
             np.maximum.at(last_alerts_ms, findings[:, STREAM], findings[:, TIME_MS])
         return last_alerts_ms[places]
 
-    def _find(self, columns: Mapping[str, Column], rows: Rows) -> list[Ints]:
-        steps = Steps(rows, np.empty(len(rows) if self.thresholds.is_on else 0))
+    def _steps(self, rows: Rows) -> Steps:
+        return Steps(rows, np.empty(len(rows) if self.thresholds.is_on else 0))
+
+    def _find(self, columns: Mapping[str, Column], steps: Steps) -> list[Ints]:
         return [detector.find(columns, steps) for detector in self._in_order]

@@ -10,6 +10,7 @@ from worker.engine import totals
 from worker.engine.detection.interface import Steps
 from worker.engine.detection.usual import DetectorRows
 from worker.engine.estimates import Shift
+from worker.engine.incidents import alert_noise
 from worker.engine.stream_table import Column
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
 from worker.kernels.arrays import Bools, Floats, Ints
@@ -21,9 +22,11 @@ from worker.model.shift.slots import STATE_SIZE
 COLUMN = "shift_detector"
 VERSION = 2
 
-# A finding: STREAM, TIME_MS, the direction (up is positive), then the model's own numbers.
+# A finding: STREAM, TIME_MS, the direction (up is positive), then the model's own numbers and
+# the stream's noise.
 _DIRECTION, _NUMBERS = 2, 3
-_FINDING_SIZE = _NUMBERS + detector.FOUND_SIZE
+_NOISE = _NUMBERS + detector.FOUND_SIZE
+_FINDING_SIZE = _NOISE + alert_noise.SIZE
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class ShiftDetector:
         return np.concatenate(findings)
 
     def alert(self, stream: str, time_ms: int, *numbers: int) -> Shift:
-        direction, onset_ms, before_n1, before_n0, after_n1, after_n0, expected = numbers
+        direction, onset_ms, before_n1, before_n0, after_n1, after_n0, expected, *_ = numbers
         before, after = (before_n1, before_n0), (after_n1, after_n0)
         return Shift(
             stream, time_ms, "up" if direction > 0 else "down", onset_ms, before, after,
@@ -113,6 +116,7 @@ def _take_steps(
             totals.note_shift(totals_row, time_ms, direction)
             found[count, STREAM], found[count, TIME_MS] = stream, time_ms
             found[count, _DIRECTION] = direction
+            alert_noise.note(state, parameters, found[count][_NOISE:])
             count += 1
         if len(dispersions):
             dispersions[row] = noise.window_dispersion(state, parameters)

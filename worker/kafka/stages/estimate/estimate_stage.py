@@ -16,6 +16,7 @@ from worker.kafka.clocks import steady_ms
 from worker.kafka.stages.estimate.notices import Notices
 from worker.kafka.stages.estimate.owned_shard import OwnedShard
 from worker.kafka.stages.estimate.period_writing import PeriodWriter
+from worker.kafka.stages.incidents.outbox import is_urgent
 from worker.kafka.stages.stage import Context, Stage, StageRun
 from worker.kafka.stages.trimming import Trimmer
 
@@ -79,6 +80,8 @@ class _Loop:
 
     def run(self) -> None:
         run = self._run
+        self._worker_status.follows_incidents = 0 not in self._shards
+        self._post_incidents()
         if not self._shards:
             self._stand_by()
         reader = run.exits.enter_context(closing(Reader(run.context.connection)))
@@ -139,6 +142,7 @@ class _Loop:
             each for each in publishing if each.has_uncommitted or (hands_over and each.has_replay)
         ]
         state_is_due = hurry or now_s >= self._committed_at_s + _STATE_EVERY_S
+        state_is_due |= is_urgent([e.outbox for e in shards], [e.shard for e in shards])
         if records or (changed and state_is_due):
             self._commit_with_state(records, changed, hands_over)
             self._notices.tell(alerts, [owned.shard for owned in changed], now_s)
@@ -165,6 +169,7 @@ class _Loop:
         self, records: list[Outgoing], changed: list[OwnedShard], hands_over: bool
     ) -> None:
         earlier = [(owned, owned.snapshot) for owned in changed]
+        records += [record for owned in changed for record in owned.outbox.take()]
         records += [record for owned in changed for record in owned.state(hands_over)]
         offsets = {owned.partition: owned.offset for owned in self._shards.values()}
         last_offsets = self._run.commit(records, offsets)
@@ -175,6 +180,7 @@ class _Loop:
         for owned in changed:
             state = TopicPartition(self._monitor.names.state, owned.shard.number)
             owned.note_commit(last_offsets[state])
+        self._post_incidents()
         # Only up to the snapshot before this one, which other workers may still be reading from.
         first_needed = {
             owned.partition: snapshot.tallies_offset
@@ -194,13 +200,22 @@ class _Loop:
         if self._periods.has_waiting:
             return 0.0
         next_due_s = min(owned.publish_queue.next_due_s for owned in shards)
-        if next_due_s == inf and all(map(self._is_at_end, shards)):
+        if next_due_s == inf and all(map(self._is_at_end, shards)) and self._has_judged_all():
             run.note_finished()
         return min(max(next_due_s - now_s, 0.0), _POLL_S)
 
     def _is_at_end(self, owned: OwnedShard) -> bool:
         has_all_spills = owned.shard.number != 0 or owned.offset >= self._first_end
         return has_all_spills and self._run.has_counted_to_end(owned.shard.ledger)
+
+    def _has_judged_all(self) -> bool:
+        position = sum((self._run.context.end_offsets or {}).values())
+        return all(owned.shard.has_judged(position) for owned in self._shards.values())
+
+    def _post_incidents(self) -> None:
+        if (first := self._shards.get(0)) and not first.outbox.has_incidents:
+            self._worker_status.incidents = first.shard.incidents
+            self._worker_status.knows_incidents = True
 
     def _post_views(self) -> None:
         started_s = time.monotonic()

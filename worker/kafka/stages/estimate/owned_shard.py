@@ -14,12 +14,13 @@ from worker.kafka.client.writer import Outgoing, in_batches
 from worker.kafka.clocks import steady_ms
 from worker.kafka.group.survey import GroupTopics
 from worker.kafka.stages.estimate.notices import tell_of_kept_options
+from worker.kafka.stages.incidents.outbox import Outbox
 from worker.kafka.stages.restore import Restored
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
 from worker.output import results
 from worker.shards.publish_queue import PublishQueue
-from worker.shards.shard import Shard
+from worker.shards.shard import Shard, Testimony
 from worker.storage import blocks, snapshots
 from worker.storage.structures import FORMAT, Head
 
@@ -47,6 +48,7 @@ class OwnedShard:
         self.alerts: list[Alert] = []
         self._spilled: list[Tallies] = []
         self._forgotten: list[str] = []
+        self.outbox = Outbox(monitor.names, self.shard)
         self._state_end = restored.state_end
         self._replay_rows: float = restored.replayed_rows
         self._replay_rows += _ROWS_A_BLOCK_COSTS * restored.replayed_blocks
@@ -60,6 +62,10 @@ class OwnedShard:
             resolved = self.shard.watch(settings)
             self.shard.recent_alerts.extend(resolved)
             self.alerts += [*restored.unpublished, *resolved]
+            if is_migrated:
+                # The earlier release published none of those that the replay has found.
+                self.outbox.add(Testimony(None, [*reversed(self.shard.incidents)]))
+            self.outbox.add(self.shard.testify())
             # Blocks are replayed under their snapshot's settings, so new ones need a new snapshot.
             self._replay_rows, self.version = math.inf, 1
         self.publish_queue = PublishQueue(self.shard.streams, monitor.emit_every_s)
@@ -80,7 +86,8 @@ class OwnedShard:
     def merge(self, fetch: Fetch) -> None:
         for record in fetch.records():
             block = blocks.decode(record.value)
-            alerts, spilled, forgotten = self.shard.merge(block, steady_ms())
+            alerts, spilled, forgotten, testimony = self.shard.merge(block, steady_ms())
+            self.outbox.add(testimony)
             self.alerts += alerts
             self._spilled += spilled
             self._forgotten += forgotten
@@ -147,4 +154,5 @@ class OwnedShard:
 
     def note_commit(self, head_offset: int) -> None:
         self.committed_version, self._state_end = self.version, head_offset + 1
+        self.outbox.note_commit()
         self.head_is_due = False
