@@ -104,7 +104,7 @@ def _open_pages(port: int, streams: Sequence[str]) -> Iterator[None]:
         selector = stack.enter_context(DefaultSelector())
         for name in streams:
             query = {"streams": "limit=25", "stream": urlencode({"name": name})}
-            query |= {"alerts": "limit=30"}
+            query |= {"alerts": "limit=30", "incidents": "only=open&limit=20"}
             page = stack.enter_context(socket.create_connection(("127.0.0.1", port), 60))
             request = f"GET /api/events?{urlencode(query)} HTTP/1.1\r\nHost: localhost\r\n\r\n"
             page.sendall(request.encode())
