@@ -18,6 +18,7 @@ from worker.config.input_settings import InputSettings
 from worker.decode.field_reader import FieldReader
 from worker.decode.records import RecordReader
 from worker.decode.registry.client import Registry
+from worker.decode.wanted import Wanted
 from worker.engine.tallies import N0, N1, STREAM
 from worker.kafka.wire.batches import index_batches
 
@@ -65,7 +66,7 @@ def jobs_of(row: Row, records: int) -> dict[str, Callable[[], object]]:
     if row.format == "json" and not (row.bad_share or row.timed):
         columns = [piece.values.packed() for piece in pieces()]
         lines = [b"\n".join(values.to_list()) for values in columns]
-        scanner = FieldReader(["outcome", "region"], True, None)
+        scanner = FieldReader(Wanted(("outcome", "region"), takes_bare=True))
         decoder = msgspec.json.Decoder(Observation)
         jobs["scanner"] = lambda: sum(len(scanner.read(values).verdicts) for values in columns)
         jobs["msgspec"] = lambda: sum(len(decoder.decode_lines(text)) for text in lines)

@@ -19,6 +19,8 @@ from worker.count.stand_ins import StandIns
 from worker.count.times.time_column import Times
 from worker.count.values import number_of
 from worker.decode.field_reader import FieldReader
+from worker.decode.sorting import Sorter
+from worker.decode.wanted import Wanted
 from worker.kafka.wire.batches import CorruptBatch
 from worker.kernels.texts import Texts
 
@@ -32,13 +34,13 @@ _EDGES = [
     b"\xff" * 9 + b"\1",
     b"\xfe" + b"\xff" * 3 + b"\x0f",
 ]
-_JSON_BITS = [
+JSON_BITS = [
     *(bytes([char]) for char in b'{}[]",:\\ \n\t\0-+.eE01tnu\x80'),
     b"\\u",
     b"\\ud83d",
     b"null",
 ]
-_FIELDS = ["a", "b", "a.b", "a.b.c", "B", "é", "aÉ.b"]
+FIELDS = ["a", "b", "a.b", "a.b.c", "B", "é", "aÉ.b"]
 _KEYS = [
     "a",
     "a",
@@ -77,7 +79,7 @@ def fenced(data):
     return view
 
 
-def _fenced_texts(values):
+def fenced_texts(values):
     texts = Texts.of(values)
     return texts._replace(data=np.frombuffer(fenced(texts.data.tobytes()), np.uint8))
 
@@ -138,7 +140,7 @@ def fuzz_batches(rng):
     return ["damaged, read alike"]
 
 
-def _json_text(rng, depth=0):
+def json_text(rng, depth=0):
     space = rng.choice(["", "", "", " ", "\r\n\t"])
     kind = rng.randrange(8 if depth < 4 else 5) if depth else 7
     if kind < 2:
@@ -146,7 +148,7 @@ def _json_text(rng, depth=0):
         return json.dumps(text, ensure_ascii="\ud800" in text or rng.random() < 0.5)
     if kind < 5:
         return rng.choice(["0", "-0", "12", "-1.50", "1e9", "2E-3", "true", "false", "null", "NaN"])
-    items = [_json_text(rng, depth + 1) for _ in range(rng.randrange(5))]
+    items = [json_text(rng, depth + 1) for _ in range(rng.randrange(5))]
     if kind == 5:
         return f"[{space}{f'{space},'.join(items)}]"
     keys = [json.dumps(rng.choice(_KEYS), ensure_ascii=rng.random() < 0.5) for _ in items]
@@ -155,10 +157,12 @@ def _json_text(rng, depth=0):
 
 
 def fuzz_json(rng):
-    values = [_json_text(rng).encode() for _ in range(20)]
-    values = [damaged(rng, v, _JSON_BITS, keep=1) if rng.random() < 0.6 else v for v in values]
-    fields = rng.sample(_FIELDS, rng.randint(1, 4))
-    columns, verdicts, *_ = FieldReader(fields, False, None).read(_fenced_texts(values))
+    values = [json_text(rng).encode() for _ in range(20)]
+    values = [damaged(rng, v, JSON_BITS, keep=1) if rng.random() < 0.6 else v for v in values]
+    fields = rng.sample(FIELDS, rng.randint(1, 4))
+    columns, verdicts, *_ = FieldReader(
+        Wanted(tuple(fields), splits=False, looks_in_strings=False)
+    ).read(fenced_texts(values))
     for i, value in enumerate(values):
         expected = oracles.json_fields(value, fields)
         found = None if verdicts[i] else [oracles.cell(columns[field], i) for field in fields]
@@ -200,9 +204,9 @@ def fuzz_avro(rng):
     parsed, fields = fastavro.parse_schema(schema), rng.sample(["a", "b", "c", "a.a", "c.a.c"], 3)
     intact = [making.avro(parsed, make()) for _ in range(20)]
     values = [damaged(rng, value, keep=5) if rng.random() < 0.5 else value for value in intact]
-    columns, verdicts, *_ = FieldReader(fields, False, making.KnownSchemas(schema)).read(
-        _fenced_texts(values)
-    )
+    columns, verdicts, *_ = FieldReader(
+        Wanted(tuple(fields)), Sorter(making.KnownSchemas(schema))
+    ).read(fenced_texts(values))
     for i, value in enumerate(values):
         assert not (verdicts[i] and value == intact[i]), (schema, value)
         if verdicts[i]:
@@ -236,7 +240,7 @@ def fuzz_times(rng):
         )
         intact.append(is_intact)
     verdicts = np.zeros(len(texts), np.uint8)
-    times_ms = Times(None, "UTC").read(_fenced_texts(texts), verdicts)
+    times_ms = Times(None, "UTC").read(fenced_texts(texts), verdicts)
     shape = re.compile(rb"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[0-5]\d(\.\d+)?)?(Z|[+-]\d\d:[0-5]\d)?)?")
     for text, is_intact, time_ms, verdict in zip(texts, intact, times_ms, verdicts, strict=True):
         assert not (is_intact and verdict), text
@@ -294,7 +298,7 @@ def fuzz_numbers(rng):
     cuts = [Decimal(cut) for cut in rng.sample(usual, 2)]
     cuts.append(Decimal(f"{rng.randrange(10 ** rng.randint(1, 25))}e{rng.randint(-30, 9)}"))
     cases = [_number_near(rng, rng.choice(cuts)) for _ in range(50)]
-    texts, exact = _fenced_texts([text for text, _ in cases]), dict(cases)
+    texts, exact = fenced_texts([text for text, _ in cases]), dict(cases)
     stand_ins = StandIns(cuts, reads_java=False).put_in(texts).to_list()
     endings = []
     for (text, number), stand_in in zip(cases, stand_ins, strict=True):

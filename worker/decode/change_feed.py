@@ -1,24 +1,19 @@
 """Where Debezium's records mean something other than they seem to."""
 
-import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC
-from typing import Any
 
 import numpy as np
 
 from worker.config.input_settings import InputSettings
 from worker.config.zones import zone_named
 from worker.count.checks.doubt import Doubt, Weight
-from worker.count.field_names import ROW_FIELD, fields_of, folded, operation_field
+from worker.count.field_names import fields_of, folded, operation_field
 from worker.count.reasons import Reason, Verdicts
 from worker.count.text_cache import TextCache
 from worker.count.times.formats import LOCAL_EPOCH
-from worker.decode.json.members import is_connect_envelope, members
 from worker.kernels.texts import Texts
-
-_ZONELESS = re.compile(r"io\.debezium\.time\.(Micro|Nano)?Timestamp")
 
 
 class Changes:
@@ -54,27 +49,19 @@ class Changes:
             )
 
 
-def zone_doubts(document: Any, input_settings: InputSettings) -> Iterator[Doubt]:
-    """Debezium writes a time that has no zone as an epoch, as if its wall clock were UTC's."""
+def zone_doubts(row: Mapping[str, str], input_settings: InputSettings) -> Iterator[Doubt]:
+    """Debezium writes a time that has no zone as an epoch, as if its wall clock were UTC's.
+
+    Only a schema tells such a time from a real epoch, and an envelope has one.
+    """
     field, zone = input_settings.time, input_settings.timezone
     if field is None or input_settings.time_format or zone_named(zone) is UTC:
         return
-    if not members(document).get(field, "").isdecimal():
-        return
-    fix = f"give --time-format {LOCAL_EPOCH} to read it in {zone}"
-    if is_connect_envelope(document):
-        if _ZONELESS.fullmatch(_type_name(document["schema"], field.split(".")[1:])):
-            text = f"its schema says that {field!r} is a time with no zone: {fix}"
-            yield Doubt("zoneless", Weight.MISTAKE, text)
-    elif ROW_FIELD.fullmatch(field):
-        text = f"{field!r} is read as an epoch, in UTC; if its column has no zone, {fix}"
-        yield Doubt("zoneless", Weight.REMARK, text)
-
-
-def _type_name(schema: Any, steps: list[str]) -> str:
-    try:
-        for step in steps:
-            schema = {member["field"]: member for member in schema["fields"]}[step]
-        return str(schema["name"])
-    except (LookupError, TypeError):
-        return ""
+    is_epoch = row.get(field, "").isdecimal()
+    if is_epoch and field.lower().startswith(("after.", "before.")):
+        yield Doubt(
+            "zoneless",
+            Weight.REMARK,
+            f"{field!r} is read as an epoch, in UTC; if its column has no zone, "
+            f"give --time-format {LOCAL_EPOCH} to read it in {zone}",
+        )

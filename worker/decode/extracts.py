@@ -3,16 +3,21 @@
 A set of fields is a mask, with bit i for field i.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from worker.count.field_names import in_other_case
 from worker.count.reasons import Verdicts
+from worker.decode.wanted import Wanted
 from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import byte_at, index, inlined, subroutine
-from worker.kernels.texts import MISSING, REPEATED, Texts
+from worker.kernels.byte_access import BLOCK_BYTES, byte_at, index, inlined, subroutine
+from worker.kernels.texts import MISSING, REPEATED, Texts, grown
+
+
+class UnsupportedSchema(Exception):
+    """The schema is invalid or too large, or a wanted field has a type that cannot be read."""
 
 
 class Paths(NamedTuple):
@@ -28,7 +33,7 @@ class Paths(NamedTuple):
     def of(cls, fields: Sequence[str]) -> "Paths":
         spellings = [*fields, *map(in_other_case, fields)]
         names = [spelling.encode(errors="surrogateescape") for spelling in spellings]
-        width = max(map(len, names)) + 8
+        width = max(map(len, names), default=0) + 8
         paths = cls(np.zeros((len(names), width), np.uint8), *np.zeros((2, width), np.int64))
         for row, name in enumerate(names):
             paths.letters[row, : len(name)] = list(name)
@@ -36,6 +41,16 @@ class Paths(NamedTuple):
             paths.dots[paths.letters[field] == ord(".")] |= 1 << field
             paths.ends[len(name)] |= 1 << field
         return paths
+
+
+class Items(NamedTuple):
+    """Items of the list that --explode names."""
+
+    # Each one's record, rising.
+    records: Ints
+    values: Texts
+    # None for JSON.
+    decoder: "Decoder | None"
 
 
 class Extracts:
@@ -46,13 +61,32 @@ class Extracts:
         self.lengths = np.full((field_count, size), MISSING, np.int32)
         self.data = np.empty(data_bytes, np.uint8)
         self.used_bytes = 0
+        self.items: list[Items] = []
 
     def column(self, field: int) -> Texts:
-        return Texts(self.data, self.starts[field], self.lengths[field])
+        data = self.data[: self.used_bytes + BLOCK_BYTES]
+        return Texts(data, self.starts[field], self.lengths[field])
+
+    def make_room(self, size_bytes: int) -> None:
+        self.data = grown(self.data, self.used_bytes + size_bytes + BLOCK_BYTES)
+
+    def append(self, data: Bytes) -> int:
+        """Gives where it starts."""
+        self.make_room(len(data))
+        start, self.used_bytes = self.used_bytes, self.used_bytes + len(data)
+        self.data[start : self.used_bytes] = data
+        return start
+
+    def put(self, field: int, records: Ints, texts: Texts) -> None:
+        """Neighbours that share a span go on sharing it."""
+        is_new = np.diff(texts.starts, prepend=-1) != 0
+        packed = texts.take(is_new).packed()
+        starts = self.append(packed.data) + packed.starts[np.cumsum(is_new) - 1]
+        self.starts[field, records], self.lengths[field, records] = starts, texts.lengths
 
 
 class Decoder(Protocol):
-    """Reads the wanted fields from values of one form, with no Python for each record."""
+    """Reads the wanted paths from values of one form, with no Python for each record."""
 
     def decode(self, values: Texts, records: Ints, found: Extracts, verdicts: Verdicts) -> None:
         """Spells out the fields of `records` in `found`, or else gives them a verdict.
@@ -60,6 +94,16 @@ class Decoder(Protocol):
         `values` has each record's content, without any prefix that told its form. `found` has room
         for as many bytes as those; a decoder that can write more must make more.
         """
+
+
+class WriterSchema(Hashable, Protocol):
+    """What some binary records were written with. Each equals only itself."""
+
+    def field_names(self, into_lists: bool = False) -> list[str]:
+        """Dotted paths, the shallowest first. Empty where it is one plain value."""
+
+    def decoder(self, wanted: Wanted) -> Decoder:
+        """Raises UnsupportedSchema."""
 
 
 @subroutine

@@ -4,21 +4,44 @@ import numpy as np
 
 from worker.count.reasons import MAX_INPUT_BYTES, Reason, Verdicts
 from worker.decode.extracts import Extracts
-from worker.decode.json.scan import OPEN_LIST, OPEN_OBJECT
-from worker.decode.json.tokens import BAD, LOWER, SPACE, next_char
+from worker.decode.json.tokens import (
+    BACKSLASH,
+    BAD,
+    LOWER,
+    OPEN_LIST,
+    OPEN_OBJECT,
+    QUOTE,
+    SPACE,
+    next_char,
+)
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import byte_at, copy, index, inlined, int32_at, item
 from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts
 
-# WIRE is the Schema Registry's: a zero byte and a schema id, before JSON or AVRO.
-JUDGED, BARE, JSON, WIRE, AVRO = range(5)
+# WIRE is the Schema Registry's: a zero byte and a schema id, before JSON or BINARY. A LIST and
+# JSON that is QUOTED, in a string, have a verdict until they are taken apart.
+JUDGED, BARE, JSON, WIRE, BINARY, LIST, QUOTED = range(7)
 WIRE_HEADER_BYTES = 5
 
 _BYTE_ORDER_MARK = np.frombuffer("\ufeff".encode(), np.uint8)
-_CLOSE = ord("}")
+_CLOSE, _N, _R, _T = b"}nrt"
 _TOMBSTONE, _TOO_LARGE = int(Reason.TOMBSTONE), int(Reason.TOO_LARGE)
 _MALFORMED, _NOT_AN_OBJECT = int(Reason.MALFORMED_JSON), int(Reason.NOT_AN_OBJECT)
+
+
+@inlined
+def _holds_object(data: Bytes, at: int, end: int) -> bool:
+    """Whether a string begins as an object or a list of them, however often it was encoded."""
+    char = has_brace = 0
+    while at < end and not (has_brace and char == QUOTE):
+        char, at = byte_at(data, at), at + 1
+        if char == BACKSLASH and at < end and byte_at(data, at) in (_N, _R, _T):
+            at += 1
+        elif char not in (QUOTE, BACKSLASH, SPACE, OPEN_LIST, OPEN_OBJECT):
+            return False
+        has_brace |= char == OPEN_OBJECT
+    return has_brace != 0 and at < end
 
 
 @inlined
@@ -31,7 +54,9 @@ def _text_form(data: Bytes, start: int, end: int) -> tuple[int, int, int]:
     if char == OPEN_OBJECT:
         return JSON, 0, at
     if char == OPEN_LIST:
-        return JUDGED, _NOT_AN_OBJECT, at
+        return LIST, _NOT_AN_OBJECT, at
+    if char == QUOTE and _holds_object(data, at, end):
+        return QUOTED, _MALFORMED, at
     # The tail of a document is not some other value that '*' may count. Java's numbers are spared.
     if char != BAD and 0 < char < 0xFF:
         while byte_at(data, end - 1) <= SPACE and end > at + 1:
@@ -52,6 +77,8 @@ def all_plain(data: Bytes, starts: Int32s, lengths: Int32s) -> bool:
         if not ((SPACE < first < OPEN_OBJECT) & (SPACE < last < OPEN_OBJECT)):
             return False
         if (first == OPEN_LIST) | (last | LOWER == _CLOSE):
+            return False
+        if first == QUOTE and _holds_object(data, start, start + length):
             return False
     return True
 
@@ -86,7 +113,7 @@ def classify(
             start += WIRE_HEADER_BYTES
         starts[i], lengths[i], forms[i], verdicts[i] = start, end - start, form, verdict
         seen |= 1 << form
-        total_bytes += end - start if form != JUDGED else 0
+        total_bytes += end - start if verdict == 0 else 0
     return seen, total_bytes
 
 

@@ -19,6 +19,8 @@ class Headers(NamedTuple):
     values: Texts
     # The records, rising, whose value's schema is named in a header. Usually empty.
     with_schema: Ints
+    # False if no header names the schema of a key.
+    may_name_key_schemas: bool = False
 
     def pairs(self, record: int) -> list[tuple[bytes, bytes]]:
         """One record's names and values. Slow: it is for a look at a few."""
@@ -28,7 +30,8 @@ class Headers(NamedTuple):
         """One record's value and headers, which keep no other's bytes in memory."""
         data, starts, lengths = self.values.take(slice(record, record + 1))
         values = Texts(data[starts[0] : self._read(record)[1]].copy(), starts * 0, lengths.copy())
-        return Headers(values, np.zeros(int(record in self.with_schema), np.int64))
+        with_schema = np.zeros(int(record in self.with_schema), np.int64)
+        return Headers(values, with_schema, self.may_name_key_schemas)
 
     def _read(self, record: int) -> tuple[list[tuple[bytes, bytes]], int]:
         data, starts, lengths = self.values

@@ -1,7 +1,6 @@
 """Kafka records, or the lines of a JSON Lines file, to tallies."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -9,26 +8,30 @@ from worker.config.input_settings import KEY_FIELD, InputSettings
 from worker.config.watch_settings import TICK_MS
 from worker.count.advice import Sample, absent_field_advice, advice
 from worker.count.checks.doubt import Doubt, Weight
-from worker.count.checks.first_rows import FIRST_ROWS, first_row_doubts, may_be_a_version
-from worker.count.field_names import DEFAULT_OUTCOME, literal_fields, nearest_field
-from worker.count.reasons import MAX_INPUT_BYTES, Reason, Verdicts
+from worker.count.checks.first_rows import first_row_doubts
+from worker.count.field_names import (
+    is_outside_value,
+    literal_fields,
+    nearest_field,
+    no_such_field,
+)
+from worker.count.reasons import Reason
 from worker.count.tallier import Tallied, Tallier
-from worker.decode.avro.compiler import UnsupportedSchema
-from worker.decode.avro.members import avro_members
 from worker.decode.change_feed import Changes, zone_doubts
 from worker.decode.decoded import Decoded
-from worker.decode.field_reader import FieldReader
-from worker.decode.forms import WIRE_HEADER_BYTES
 from worker.decode.headers import Headers
-from worker.decode.json.members import members, parse_json
-from worker.decode.json.scan import OPEN_OBJECT
 from worker.decode.record_copy import RecordCopy
+from worker.decode.record_fields import NO_MESSAGES, Messages, RecordFields
 from worker.decode.registry.client import Registry, RegistryDown
+from worker.decode.samples import Samples
+from worker.decode.wanted import WHOLE_RECORD
 from worker.errors import UsageError
 from worker.kernels.arrays import Ints
-from worker.kernels.texts import MISSING, Texts
+from worker.kernels.texts import Texts
+from worker.terminal import printable
 
-_MOST_BYTES_KEPT = 1 << 20
+# What a record gets if it has no list where --explode names one.
+_LISTLESS = Reason.MISSING_OUTCOME, Reason.MISSING_COUNT, Reason.NO_WHERE_FIELD
 
 
 class RecordReader:
@@ -40,45 +43,36 @@ class RecordReader:
         registry: Registry | None = None,
         tick_ms: int = TICK_MS,
         table_separator: str | None = None,
+        messages: Messages = NO_MESSAGES,
     ) -> None:
         self.tallier = Tallier(input_settings, tick_ms, table_separator)
         self._input_settings = input_settings
         counts = (*input_settings.positives, *input_settings.negatives, *input_settings.total)
         if KEY_FIELD in (input_settings.outcome, *counts):
             raise UsageError("@key can be given to --by, --each, --where and --time only")
-        fields = [field for field in self.tallier.fields if field != KEY_FIELD]
+        fields = list(self.tallier.fields)
         self._changes = Changes.of(input_settings)
         if self._changes:
             fields.append(self._changes.field)
         fields += literal_fields(input_settings)
-        tested = (condition.field for condition in input_settings.conditions)
-        needed = {input_settings.outcome, input_settings.time, *tested}
-        takes_bare = needed <= {None, KEY_FIELD, DEFAULT_OUTCOME} and not counts
-        self._fields = FieldReader(fields, takes_bare, registry)
-        # For `doubts`, which looks at all their fields.
-        self._first_values: list[bytes] = []
-        self._wants_values = True
-        self._last_values = Texts.of([])
-        # Those of the first so many values that are Avro.
-        self._avro_rows: tuple[int, list[dict[str, str]]] = 0, []
+        self._fields = RecordFields(input_settings, fields, registry, messages)
+        self._samples = Samples(self._fields, input_settings.explode)
+        # What `read` was last given, for as long as samples are taken.
+        self._piece: tuple[Texts, Texts, Headers | None] | None = None
 
     def read(self, keys: Texts, values: Texts, headers: Headers | None = None) -> Decoded:
         """Blocks for a schema that is new. Raises RegistryDown."""
-        if headers is not None and headers.with_schema.size:
-            decoded = self._read_with_headers(values, headers.with_schema)
-        else:
-            decoded = self._fields.read(values)
-        self._last_values = values
-        return decoded._replace(columns=decoded.columns | {KEY_FIELD: keys})
+        self._piece = None if self._samples.is_full else (keys, values, headers)
+        return self._fields.read(keys, values, headers)
 
     def tally(self, decoded: Decoded, times_ms: Ints, now_ms: int) -> Tallied:
         """Counts what `read` last gave. `times_ms` has a time for each row."""
-        columns, verdicts, is_bare, _ = decoded
+        columns, verdicts, is_bare, sources = decoded
         tallied = self.tallier.add(columns, times_ms, now_ms, verdicts, is_bare)
         if self._changes:
             self._changes.note(columns[self._changes.field], tallied.verdicts)
-        if self._wants_values:
-            self._keep_first_values(self._last_values, tallied.verdicts)
+        if self._piece:
+            self._samples.keep(self._piece, sources, tallied.verdicts)
         return tallied
 
     def add(
@@ -96,8 +90,17 @@ class RecordReader:
 
     def advice(self, record: RecordCopy | bytes, reason: Reason) -> str:
         """One line on why a record, or one with this value, got `reason`, and what would fix it."""
-        value = record if isinstance(record, bytes) else record.values.at(0)
-        sample = Sample({}) if reason is Reason.SCHEMA_IN_HEADER else self._sample(value)
+
+        def first_with_reason(decoded: Decoded) -> int:
+            columns, verdicts, is_bare, _ = decoded
+            times_ms = np.zeros(len(verdicts), np.int64)
+            tallied = Tallier(self._input_settings).add(columns, times_ms, 0, verdicts, is_bare)
+            return int(np.argmax(tallied.verdicts == reason))
+
+        record = RecordCopy.of_value(record) if isinstance(record, bytes) else record
+        sample = self._samples.sample(record, first_with_reason)
+        if reason in _LISTLESS and (missing_list := self._missing_list(record, sample)):
+            return printable(missing_list)
         return advice(self._input_settings, Reason(reason), sample)
 
     def doubts(self) -> list[Doubt]:
@@ -105,98 +108,38 @@ class RecordReader:
         doubts = [*self._absent_field_doubts(), *self.tallier.doubts()]
         if self._changes:
             doubts += self._changes.doubts()
-        rows = []
-        for value in self._first_values:
-            with suppress(ValueError):
-                document = _document(value)
-                rows.append(members(document))
-                if len(rows) == 1:
-                    doubts += zone_doubts(document, self._input_settings)
-        return [*doubts, *first_row_doubts(rows + self._first_avro_rows(), self._input_settings)]
+        rows = self._samples.first_rows()
+        if rows:
+            doubts += zone_doubts(rows[0], self._input_settings)
+        return [*doubts, *first_row_doubts(rows, self._input_settings)]
 
-    def _first_avro_rows(self) -> list[dict[str, str]]:
-        done, rows = self._avro_rows
-        new = [value for value in self._first_values[done:] if _is_wrapped(value)]
-        schemas = self._fields.schemas.first_avro if self._fields.schemas else {}
-        for schema_id, schema in schemas.items():
-            bodies = [each[WIRE_HEADER_BYTES:] for each in new if _schema_id(each) == schema_id]
-            with suppress(UnsupportedSchema):
-                rows += avro_members(schema, bodies) if bodies else []
-        self._avro_rows = len(self._first_values), rows
-        return rows
+    def _missing_list(self, record: RecordCopy, sample: Sample) -> str | None:
+        path = self._input_settings.explode
+        if path is None or path == WHOLE_RECORD or not sample.fields or self._has_items(record):
+            return None
+        if sample.has(path):
+            return f"--explode needs a list, but a record has {sample.shown(path)}"
+        return no_such_field("--explode", path, list(sample.fields))
 
-    def _read_with_headers(self, values: Texts, records: Ints) -> Decoded:
-        """Only a JSON object can be read without its schema. Avro's bytes can pass for others."""
-        records = records[values.lengths[records] >= 0]
-        filled = records[values.lengths[records] > 0]
-        objects = filled[values.data[values.starts[filled]] == OPEN_OBJECT]
-        lengths = values.lengths.copy()
-        lengths[records] = MISSING
-        lengths[objects] = values.lengths[objects]
-        decoded = self._fields.read(values._replace(lengths=lengths))
-        decoded.verdicts[records[decoded.verdicts[records] != 0]] = Reason.SCHEMA_IN_HEADER
-        return decoded
-
-    def _keep_first_values(self, values: Texts, verdicts: Verdicts) -> None:
-        kept = self._first_values
-        room_bytes = _MOST_BYTES_KEPT - sum(map(len, kept))
-        for record in np.flatnonzero(may_be_a_version(verdicts))[:FIRST_ROWS].tolist():
-            kept.append(values.at(record))
-            room_bytes -= len(kept[-1])
-            if len(kept) == FIRST_ROWS or room_bytes <= 0:
-                self._wants_values = False
-                return
+    def _has_items(self, record: RecordCopy) -> bool:
+        with suppress(RegistryDown):
+            return self._fields.read(*record).sources is not None
+        return True
 
     def _absent_field_doubts(self) -> list[Doubt]:
-        absent = self.tallier.absent_fields() if self._first_values else []
+        first_records = self._samples.first_records
+        absent = self.tallier.absent_fields() if first_records else []
         if not absent:
             return []
-        sample = self._sample(self._first_values[0])
+        sample = self._samples.sample(first_records[0])
         doubts = []
         for field in absent:
             is_misspelled = nearest_field(field, list(sample.fields)) not in (None, field)
             option = "--by" if field in self._input_settings.by else "--each"
             cause = absent_field_advice(option, field, sample)
-            if sample.bare is not None and field != KEY_FIELD:
+            if sample.bare is not None and not is_outside_value(field):
                 cause = "the records are bare values, which have no fields"
             weight = Weight.MISTAKE if is_misspelled else Weight.LIKELY
             named = f"{option} {field}"
             doubts.append(Doubt(named, weight, f"no record has {named}: {cause}"))
         return doubts
-
-    def _sample(self, value: bytes) -> Sample:
-        if len(value) > MAX_INPUT_BYTES:
-            return Sample({})
-        try:
-            columns, verdicts, is_bare, _ = self._fields.read(Texts.of([value]))
-            others = self._all_fields(value)
-        except RegistryDown:
-            return Sample({})
-        wanted = {
-            field: texts.at(0) for field, texts in columns.items() if texts.lengths[0] != MISSING
-        }
-        has_no_fields = np.any(is_bare) or verdicts[0] == Reason.NOT_AN_OBJECT
-        return Sample(others | wanted, value if has_no_fields else None)
-
-    def _all_fields(self, value: bytes) -> dict[str, bytes | None]:
-        schemas = self._fields.schemas
-        schema_id = _schema_id(value)
-        if _is_wrapped(value) and schemas and schemas.plans([schema_id])[0].program:
-            return dict.fromkeys(schemas.field_names(schema_id))
-        try:
-            texts = members(_document(value))
-        except ValueError:
-            return {}
-        return {name: text.encode(errors="replace") for name, text in texts.items()}
-
-
-def _is_wrapped(value: bytes) -> bool:
-    return len(value) >= WIRE_HEADER_BYTES and value[0] == 0
-
-
-def _schema_id(value: bytes) -> int:
-    return int.from_bytes(value[1:WIRE_HEADER_BYTES], signed=True)
-
-
-def _document(value: bytes) -> Any:
-    return parse_json(value[WIRE_HEADER_BYTES:] if _is_wrapped(value) else value)

@@ -12,8 +12,8 @@ from numba.core import event
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import TICK_MS, WatchSettings
 from worker.count.versions.reconciler import Reconciler
-from worker.decode.avro import compiler
 from worker.decode.records import RecordReader
+from worker.decode.rehearsal import rehearse
 from worker.kafka.wire.batches import index_batches
 from worker.kafka.wire.packing import pack
 from worker.kernels.texts import Texts
@@ -42,7 +42,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
-def warm_up(input_settings: InputSettings, with_avro: bool) -> None:
+def warm_up(input_settings: InputSettings, with_avro: bool, with_protobuf: bool = False) -> None:
     RecordReader(input_settings)  # Refuses options that conflict, before the wait.
     with event.install_listener("numba:compile", _Notice()):
         for sample in (
@@ -52,8 +52,7 @@ def warm_up(input_settings: InputSettings, with_avro: bool) -> None:
             _run(sample)
         if input_settings.has_versions:
             _run_versions(input_settings.cumulative, has_counts=bool(input_settings.count_fields))
-        if with_avro:
-            compiler.compile_kernel()
+        rehearse(input_settings, with_avro, with_protobuf)
 
 
 def _run(input_settings: InputSettings) -> None:

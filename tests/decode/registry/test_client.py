@@ -80,7 +80,7 @@ def test_a_schema_may_refer_to_others(server):
 
 def test_an_unknown_id_is_rejected_until_the_registry_has_it(server, monkeypatch):
     monkeypatch.setattr(schemas, "_UNKNOWN_FOR_S", -1)
-    server.register("p", {"schema": "message Test {}", "schemaType": "PROTOBUF"})
+    server.register("p", {"schema": "message Test {", "schemaType": "PROTOBUF"})
     values = [b"\0\0\0\0\1\0\1", b"\0\0\0\0\2\1"]
     assert read_each(values, Registry(server.url)) == ["unsupported_schema", "unknown_schema"]
     reader = RecordReader(InputSettings(), Registry(server.url))

@@ -6,21 +6,20 @@ that matched inexactly. Numbers and times become the text that JSON would have h
 
 import numpy as np
 
-from worker.config.durations import DAY_MS
 from worker.count import values
 from worker.count.reasons import MAX_DEPTH, Reason, Verdicts
-from worker.count.times.iso_and_epoch import STAMP_BYTES, write_digits, write_stamp
 from worker.decode.extracts import store
+from worker.decode.spelling import MOST_SPELLED_BYTES, TIME_OF_DAY, spell_long, spell_time
 from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import byte_at, copy, index, inlined, item, subroutine
+from worker.kernels.byte_access import byte_at, copy, index, item
 from worker.kernels.jit import kernel
 from worker.kernels.texts import NESTED, NULL
 from worker.kernels.varints import varint
 
 (
-    # A varint: as a number; as a time in UTC or in no zone, in units of which the argument make a
-    # millisecond; as a date; as one of so many symbols or branches, whose instructions follow.
-    LONG, INSTANT, LOCAL_TIME, DATE, CHOICE,
+    # A varint: as a number; as one of so many symbols or branches, whose instructions follow.
+    # Before these come the kinds of time, in units of which the argument make a millisecond.
+    LONG, CHOICE,
     # Bytes: as many as the argument, or where that is -1 as many as a varint says. A DECIMAL's
     # scale is in the next instruction. A KEY is kept for IF_KEY to compare.
     TEXT, KEY, DECIMAL, FLOAT, BOOLEAN,
@@ -29,46 +28,27 @@ from worker.kernels.varints import varint
     # IF_KEY passes over the next instruction unless the key is its constant. BEGIN opens an array
     # or map, and NEXT goes on to an item or else closes it and jumps.
     JUMP, CALL, RETURN, IF_KEY, BEGIN, NEXT,
-) = range(19)  # fmt: skip
+    # Around an item of the list to be exploded. The argument tells which program reads it.
+    ITEM, ITEM_END,
+) = range(TIME_OF_DAY + 1, TIME_OF_DAY + 19)  # fmt: skip
 STACK_SIZE = MAX_DEPTH
 
 _MALFORMED, _TOO_DEEP = int(Reason.MALFORMED_AVRO), int(Reason.TOO_DEEP)
 _NO_ROOM = -1
-_MOST_SPELLED_BYTES = 32
 _BOOLEANS = np.frombuffer(b"falsetrue ", np.uint8)
-_MINUS = ord("-")
 _MARK, _FLOAT, _DOUBLE, _DECIMAL = values.NUMBER_MARK, values.FLOAT, values.DOUBLE, values.DECIMAL
-
-
-@inlined
-def _spell_long(number: int, out: Bytes, at: int) -> int:
-    sign, width, rest = int(number < 0), 1, index(abs(number))
-    while rest >= index(10):
-        rest //= index(10)
-        width += 1
-    out[index(at)] = _MINUS
-    write_digits(abs(number), width, out, at + sign)
-    return sign + width
-
-
-@subroutine
-def _spell_time(operation: int, number: int, per_ms: int, out: Bytes, at: int) -> int:
-    if operation == DATE:
-        write_stamp(min(max(number, -(1 << 30)), 1 << 30) * DAY_MS, out, at)
-        return len("0000-00-00")
-    write_stamp(number // per_ms, out, at)
-    return STAMP_BYTES - (operation == LOCAL_TIME)
 
 
 @kernel()
 def run(
     data: Bytes, record_starts: Int32s, record_lengths: Int32s, records: Ints, done: int,
-    program: Ints, constants_at: int, stack: Ints,
+    program: Ints, stack: Ints, constants_at: int, items: Int32s, item_count: int,
     starts: Int32s, lengths: Int32s, out: Bytes, used: int, verdicts: Verdicts,
-) -> tuple[int, int]:  # fmt: skip
-    """Reads `records[done:]`, until `out` may have no room. Returns the new `done` and `used`.
+) -> tuple[int, int, int]:  # fmt: skip
+    """Reads `records[done:]` while `out` has room. Returns the new `done`, `used`, `item_count`.
 
-    The program's constants are in `out` already, from `constants_at`.
+    The program's constants are in `out` already, from `constants_at`. `items` gets a record, a
+    start, a length and a program for each item, and has a row for each byte of the records.
     """
     for i in range(done, len(records)):
         record = records[i]
@@ -77,12 +57,12 @@ def run(
         step = depth = exact = key_start = key_length = 0
         # Items can take no bytes, so the input alone does not bound the loops and calls.
         fuel = 16 * (end - at) + 4096
-        verdict = _MALFORMED
+        verdict, items_before = _MALFORMED, item_count
         while True:
             instruction = program[index(step)]
             operation, argument, wanted = instruction[0], instruction[1], instruction[2]
             step, length = step + 1, 0
-            if wanted and used + (end - at) + _MOST_SPELLED_BYTES > len(out):
+            if wanted and used + (end - at) + MOST_SPELLED_BYTES > len(out):
                 verdict = _NO_ROOM
                 break
             if operation <= CHOICE:
@@ -92,9 +72,9 @@ def run(
                 if operation == CHOICE:
                     step = program[index(step + number), 1]
                 elif wanted and operation == LONG:
-                    length = _spell_long(number, out, used)
+                    length = spell_long(number, out, used)
                 elif wanted:
-                    length = _spell_time(operation, number, argument, out, used)
+                    length = spell_time(operation, number, argument, out, used)
             elif operation <= BOOLEAN:
                 length = argument
                 if argument < 0:
@@ -152,6 +132,13 @@ def run(
                 stack[depth - 1] = left - 1
                 if left == 0:
                     depth, step = depth - 1, argument
+            elif operation == ITEM:
+                row = items[item_count]
+                row[0], row[1], row[3] = record, at, argument
+            elif operation == ITEM_END:
+                row = items[item_count]
+                row[2] = at - row[1]
+                item_count += row[2] > 0
             else:
                 fuel -= 1
                 if depth == len(stack) or fuel < 0:
@@ -163,6 +150,6 @@ def run(
                 exact = store(starts, lengths, record, used, length, wanted, instruction[3], exact)
                 used += max(length, 0)
         if verdict == _NO_ROOM:
-            return i, used
+            return i, used, items_before
         verdicts[record] = verdict
-    return len(records), used
+    return len(records), used, item_count

@@ -4,15 +4,19 @@ Each record is read within its own bounds, so none can change another's result. 
 step of a path or several: both {"a": {"b": 1}} and {"a.b": 1} have the field a.b.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from worker.count.reasons import MAX_DEPTH, Reason, Verdicts
 from worker.decode.extracts import Extracts, Paths, matches_in_any_case, store
+from worker.decode.json.parts import structures_at
+from worker.decode.json.shapes import END, MOST_STEPS, PLAIN, SLACK_BYTES, STRUCTURE, follow, keep
+from worker.decode.json.time_lists import spelled_times
 from worker.decode.json.tokens import (
     BAD,
+    CLOSE_OBJECT,
+    COMMA,
     LOWER,
+    OPEN_OBJECT,
     QUOTE,
     SPACE,
     next_char,
@@ -20,11 +24,11 @@ from worker.decode.json.tokens import (
     string_end,
     unescape,
     word_end,
-)  # fmt: skip
+)
+from worker.decode.wanted import Role, Wanted
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import (
     byte_at,
-    copy,
     index,
     inlined,
     item,
@@ -33,27 +37,46 @@ from worker.kernels.byte_access import (
     word_at,
 )
 from worker.kernels.jit import kernel
-from worker.kernels.texts import NESTED, NULL, Texts
+from worker.kernels.texts import MISSING, NESTED, NULL, Texts
 
-OPEN_OBJECT, OPEN_LIST, _COLON, _COMMA, _A, _Z = b"{[:,az"
+# In place of a verdict: more follows a whole object, so the record may be JSON lines.
+SEVERAL = 255
+
+_COLON, _A, _Z = b":az"
 # Each closing bracket is two after its opening one.
 _TO_CLOSE = 2
-_CLOSE_OBJECT = OPEN_OBJECT + _TO_CLOSE
 _MALFORMED, _TOO_DEEP = int(Reason.MALFORMED_JSON), int(Reason.TOO_DEEP)
 _NOT_ASCII = 0x80
+# A record of the last shape earns a credit, and one of another costs some. When they run out, so
+# many records get the full scan alone: a feed of many shapes must not pay for the attempts.
+_FIRST_CREDITS, _MOST_CREDITS, _MISS_CREDITS, _PAUSE_RECORDS = 4, 32, 2, 256
 
 
 class JsonDecoder:
-    def __init__(self, fields: Sequence[str]) -> None:
-        self._paths = Paths.of(fields)
+    """The byte before a field's text is a quote if it was a string."""
+
+    def __init__(self, wanted: Wanted) -> None:
+        self._paths = Paths.of(list(wanted.roles))
+        self._parents = sum(1 << w.field for w in wanted.wants(False) if w.role is Role.PARENT)
+        self._as_json = wanted.places_of([*wanted.as_json, wanted.list_path])
+        self._times = wanted.places_of(wanted.times)
         self._stack = np.empty((MAX_DEPTH, 4), np.int64)
+        self._shape = np.empty((MOST_STEPS, 5), np.int64)
+        # How many records needed no full scan.
+        self.quick_records = 0
 
     def decode(self, values: Texts, records: Ints, found: Extracts, verdicts: Verdicts) -> None:
-        found.used_bytes = _scan(
-            *values, records, *self._paths, self._stack,
+        found.used_bytes, quick_records = _scan(
+            *values, records, *self._paths, self._parents, self._stack, self._shape,
             found.starts, found.lengths, found.data, read_only(found.data, np.uint8),
             found.used_bytes, verdicts,
         )  # fmt: skip
+        self.quick_records += quick_records
+        for fields, spelled in (self._as_json, structures_at), (self._times, spelled_times):
+            for field in fields:
+                if (is_nested := found.lengths[field] == NESTED).any():
+                    rows = records[(is_nested & (verdicts == 0))[records]]
+                    found.put(field, rows, spelled(values.data, found.starts[field, rows]))
 
 
 @inlined
@@ -101,19 +124,46 @@ def _plain_key(data: Bytes, start: int, end: int, scratch: Bytes, at: int) -> tu
     return first, last - first, last - first < length
 
 
+@inlined
+def _note(shape: Ints, step: int, start: int, end: int, wanted: int, loose: int, kind: int) -> int:
+    """Gives the number of the next step, or BAD if the shape has no room for this one."""
+    if step == MOST_STEPS:
+        return BAD
+    row = shape[index(step)]
+    row[0], row[1], row[2], row[3], row[4] = start, end - start, wanted, loose, kind
+    return step + 1
+
+
 @kernel()
 def _scan(
     data: Bytes, record_starts: Int32s, record_lengths: Int32s, records: Ints,
-    letters: Bytes, dots: Ints, ends: Ints, stack: Ints,
+    letters: Bytes, dots: Ints, ends: Ints, parents: int, stack: Ints, shape: Ints,
     starts: Int32s, lengths: Int32s, out: Bytes, out_view: Bytes, used: int, verdicts: Verdicts,
-) -> int:  # fmt: skip
-    """Reads `records`, each of which starts with a brace. Returns `used`.
+) -> tuple[int, int]:  # fmt: skip
+    """Reads `records`, each of which starts with a brace. Returns `used`, and how many were quick.
 
-    `out` has room for all their bytes; `out_view` is a read-only view of it.
+    `out` has room for all their bytes; `out_view` is a read-only view of it. `parents` are the
+    fields that want no object or list.
     """
+    has_shape, credits, pause, quick_records = False, _FIRST_CREDITS, 0, 0
     for record in records:
         at = item(record_starts, record)
         end = at + item(record_lengths, record)
+        has_slack = end + SLACK_BYTES <= len(data)
+        if has_shape and has_slack:
+            used_after = follow(data, at, end, shape, record, starts, lengths, out, used)
+            if used_after != BAD:
+                used, verdicts[record], quick_records = used_after, 0, quick_records + 1
+                credits = min(credits + 1, _MOST_CREDITS)
+                continue
+            for field in range(len(lengths)):
+                lengths[field, record] = MISSING
+            credits -= _MISS_CREDITS
+            if credits < 0:
+                credits, pause = _FIRST_CREDITS, _PAUSE_RECORDS
+        # The shape's next step, if this record is to give the shape, and where the last one ended.
+        step, step_end = 0 if has_slack and not pause else BAD, at
+        pause = max(pause - 1, 0)
         # Of the object or list being read: the fields that may lie in it, those of them matched
         # inexactly so far, how far along their paths it is, and its closing bracket.
         inside = inside_loose = position = closer = depth = exact = 0
@@ -122,6 +172,7 @@ def _scan(
         verdict, window = _MALFORMED, (at, 0)
         while True:
             char, at = next_char(data, at, end)
+            value_start = at
             start, length, escaped, opened = at, NESTED, False, False
             if char == QUOTE:
                 at, escaped, window = string_end(data, at + 1, end, window)
@@ -136,6 +187,7 @@ def _scan(
                 level[0], level[1], level[2], level[3] = inside, inside_loose, position, closer
                 inside, inside_loose, position = deeper, loose, next_position
                 closer, depth, at, opened = char + _TO_CLOSE, depth + 1, at + 1, True
+                wanted &= ~parents
             elif char == BAD:
                 break
             else:
@@ -146,12 +198,12 @@ def _scan(
                         break
                 length = NULL if is_null else at - start
             if wanted:
-                if escaped:
-                    length = unescape(data, start, start + length, out, used) - used
-                else:
-                    copy(data, start, length, out, used)
-                exact = store(starts, lengths, record, used, length, wanted, loose, exact)
-                used += max(length, 0)
+                start, length, used = keep(data, start, length, char, escaped, out, used)
+                exact = store(starts, lengths, record, start, length, wanted, loose, exact)
+            if step != BAD and (wanted or not opened):
+                kind = STRUCTURE if opened else PLAIN
+                step = _note(shape, step, step_end, value_start, wanted, loose, kind)
+                step_end = value_start if opened else at
 
             char, at = next_char(data, at, end)
             while char == closer and depth:
@@ -160,14 +212,14 @@ def _scan(
                 inside, inside_loose, position, closer = level[0], level[1], level[2], level[3]
                 char, at = next_char(data, at + 1, end)
             if depth == 0:
-                verdict = 0 if char == BAD else _MALFORMED
+                verdict = 0 if char == BAD else SEVERAL
                 break
             if not opened:
-                if char != _COMMA:
+                if char != COMMA:
                     break
                 char, at = next_char(data, at + 1, end)
             deeper = wanted = 0
-            if closer != _CLOSE_OBJECT:
+            if closer != CLOSE_OBJECT:
                 continue
 
             if char != QUOTE:
@@ -193,4 +245,7 @@ def _scan(
                 break
             at += 1
         verdicts[record] = verdict
-    return used
+        has_shape = (
+            verdict == 0 and step != BAD and _note(shape, step, step_end, end, 0, 0, END) != BAD
+        )
+    return used, quick_records

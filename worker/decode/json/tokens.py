@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from worker.kernels.arrays import Bytes
-from worker.kernels.byte_access import I8, I64, byte_at, index, inlined, pointer, subroutine
+from worker.kernels.byte_access import byte_at, index, inlined, subroutine
+from worker.kernels.byte_masks import BLOCK_BITS, byte_test
 
 BAD = -1
 QUOTE, BACKSLASH, SPACE = b'"\\ '
+OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST, COMMA = b"{}[],"
 _MINUS, _PLUS, _DOT, _ZERO, _E, _U = b"-+.0eu"
+# Set in a square bracket, this bit makes it a brace.
 LOWER = 0x20
-_WINDOW_BYTES = 64
+WINDOW_BYTES = 64
 # Where it starts, and a bit for each of its bytes that may end a string.
 Window = tuple[int, int]
 
@@ -30,21 +30,28 @@ _WORDS = np.array([b"true", b"false", b"null", b"NaN", b"Infinity", b"-Infinity"
 _WORDS = _WORDS.view(np.uint8).reshape(-1, 10)
 
 
-def _stops_in_window(_: Any, data: Any, at: Any) -> Any:
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        kind = ir.VectorType(I8, _WINDOW_BYTES)
-        window = builder.load(pointer(context, builder, data, args[0], args[1], kind), align=1)
-        quote, backslash, control = (
-            builder.icmp_unsigned(test, window, ir.Constant(kind, [char] * _WINDOW_BYTES))
-            for test, char in (("==", QUOTE), ("==", BACKSLASH), ("<", SPACE))
-        )
-        return builder.bitcast(builder.or_(builder.or_(quote, backslash), control), I64)
-
-    return types.int64(data, types.int64), build
+def _may_end_string(builder: Any, block: Any, each: Callable[[int], Any]) -> Any:
+    quote, backslash = (builder.icmp_unsigned("==", block, each(c)) for c in (QUOTE, BACKSLASH))
+    control = builder.icmp_unsigned("<", block, each(SPACE))
+    return builder.or_(builder.or_(quote, backslash), control)
 
 
-# A bit for each quote, backslash and control character among the next 64 bytes.
-_find_stops: Callable[[Bytes, int], int] = intrinsic(_stops_in_window)
+def _is_quote_or_bracket(builder: Any, block: Any, each: Callable[[int], Any]) -> Any:
+    braces = builder.or_(block, each(LOWER))
+    opens, closes = (builder.icmp_unsigned("==", braces, each(c)) for c in b"{}")
+    return builder.or_(builder.or_(opens, closes), builder.icmp_unsigned("==", block, each(QUOTE)))
+
+
+_find_stops = byte_test(WINDOW_BYTES, _may_end_string)
+_find_quotes_and_brackets = byte_test(BLOCK_BITS, _is_quote_or_bracket)
+
+
+@inlined
+def quote_or_bracket(data: Bytes, at: int) -> int:
+    """The next quote or bracket from `at`, or some place before it."""
+    if at + BLOCK_BITS > len(data):
+        return at
+    return at + int(trailing_zeros(_find_quotes_and_brackets(data, at)))
 
 
 @inlined
@@ -77,13 +84,13 @@ def string_end(data: Bytes, at: int, end: int, window: Window) -> tuple[int, boo
     """
     escaped, (base, stops) = False, window
     while True:
-        if at - base < _WINDOW_BYTES and stops >> (at - base):
+        if at - base < WINDOW_BYTES and stops >> (at - base):
             at += trailing_zeros(stops >> (at - base))
         elif at >= end:
             break
-        elif at + _WINDOW_BYTES <= len(data):
+        elif at + WINDOW_BYTES <= len(data):
             base, stops = at, _find_stops(data, at)
-            at += 0 if stops else _WINDOW_BYTES
+            at += 0 if stops else WINDOW_BYTES
             continue
         if at >= end:
             break

@@ -31,6 +31,10 @@ _NOT_SMALL = 1 << 14
 _CONFLUENT_NAME = np.frombuffer(b"__value_schema_id", np.uint8)
 # Then globalId, contentId, contentHash or artifactId, whichever the producer is set to write.
 _APICURIO_NAME = np.frombuffer(b"apicurio.value.", np.uint8)
+# The same for a key's.
+_CONFLUENT_KEY_NAME = np.frombuffer(b"__key_schema_id", np.uint8)
+_APICURIO_KEY_NAME = np.frombuffer(b"apicurio.key.", np.uint8)
+_OF_VALUE, _OF_KEY = 1, 2
 _AZURE_NAME = np.frombuffer(b"content-type", np.uint8)
 _AZURE_VALUE = np.frombuffer(b"avro/binary+", np.uint8)
 
@@ -182,56 +186,61 @@ def _begins_with(data: Bytes, start: int, length: int, prefix: Bytes) -> bool:
 
 
 @inlined
-def _names_schema(data: Bytes, name: int, name_length: int, value: int, value_length: int) -> bool:
-    """Whether the header with its name and value at these places holds a schema's id."""
+def _names_schema(data: Bytes, name: int, name_length: int, value: int, value_length: int) -> int:
+    """Whose schema id the header with its name and value at these places holds, or 0."""
     if name_length == len(_CONFLUENT_NAME) and _begins_with(
         data, name, name_length, _CONFLUENT_NAME
     ):
-        return True
+        return _OF_VALUE
     if name_length == len(_AZURE_NAME) and _begins_with(data, name, name_length, _AZURE_NAME):
-        return _begins_with(data, value, value_length, _AZURE_VALUE)
-    return _begins_with(data, name, name_length, _APICURIO_NAME)
+        return _OF_VALUE if _begins_with(data, value, value_length, _AZURE_VALUE) else 0
+    if _begins_with(data, name, name_length, _APICURIO_NAME):
+        return _OF_VALUE
+    if _begins_with(data, name, name_length, _CONFLUENT_KEY_NAME):
+        return _OF_KEY
+    return _OF_KEY if _begins_with(data, name, name_length, _APICURIO_KEY_NAME) else 0
 
 
 @subroutine
 def _read_any(
     data: Bytes, at: int, end: int, i: int, spans: Int32s, numbers: Ints
-) -> tuple[int, bool]:
+) -> tuple[int, int]:
     """Puts one record in column `i`, its time and offset as deltas.
 
-    Gives its end, or -1, and whether a header names its value's schema.
+    Gives its end, or -1, and whose schemas its headers name.
     """
     length, at = varint(data, at, end)
     if length < 1 or length > end - at:
-        return -1, False
+        return -1, 0
     end = at + length
     numbers[0, i], at = varint(data, at + 1, end)
     numbers[1, i], at = varint(data, at, end)
     for part in range(0, 4, 2):
         spans[part, i], spans[part + 1, i], at = sized(data, at, end)
     header_count, at = varint(data, at, end)
-    has_schema = False
+    schemas = 0
     while header_count > 0 and at <= end:
         name, name_length, at = sized(data, at, end)
         value, value_length, at = sized(data, at if name_length >= 0 else end, end)
-        has_schema |= _names_schema(data, name, name_length, value, value_length)
+        schemas |= _names_schema(data, name, name_length, value, value_length)
         header_count -= 1
-    return (end if at == end and header_count == 0 else -1), has_schema
+    return (end if at == end and header_count == 0 else -1), schemas
 
 
 @kernel()
 def split(
     raw: Bytes, data: Bytes, batches: Ints, row: int, done: int,
     spans: Int32s, numbers: Ints, with_schema: Ints,
-) -> tuple[int, int, int, int]:  # fmt: skip
+) -> tuple[int, int, bool, int, int]:  # fmt: skip
     """Reads records from `data` until the columns are full, `done` records into batch `row`.
 
     `spans` gets the keys' starts and lengths, then the values'; `numbers` gets the times and
     offsets; `with_schema` lists the records that have a schema id in a header. Returns how many it
-    read, how many it listed, and the `row` and `done` to go on from; a batch's START follows the
-    reading. It stops before a malformed batch, and gives it the kind BAD_RECORD.
+    read, how many it listed, whether a header named a key's schema, and the `row` and `done` to go
+    on from; a batch's START follows the reading. It stops before a malformed batch, and gives it
+    the kind BAD_RECORD.
     """
-    count, listed, room = 0, 0, spans.shape[1]
+    count, listed, has_key_schema, room = 0, 0, False, spans.shape[1]
     while row < len(batches) and count < room:
         batch = batches[index(row)]
         header, at, end, first = batch[AT], batch[START], batch[END], count
@@ -243,9 +252,10 @@ def split(
         while count < stop and at >= 0:
             at, count = _read_usual(data, at, end, count, stop, spans, numbers)
             if count < stop:
-                at, has_schema = _read_any(data, at, end, count, spans, numbers)
+                at, schemas = _read_any(data, at, end, count, spans, numbers)
                 with_schema[index(listed)] = count
-                count, listed = count + 1, listed + has_schema
+                count, listed = count + 1, listed + (schemas & _OF_VALUE)
+                has_key_schema |= schemas & _OF_KEY != 0
         done, batch[START] = done + count - first, at
 
         is_appended = int16_at(raw, header + _ATTRIBUTES) & _LOG_APPEND_TIME != 0
@@ -258,7 +268,7 @@ def split(
             times_ms[i] = first_ms + (0 if is_appended else times_ms[i])
         if at < 0 or stray < 0 or (done >= record_count and (at != end or record_count < 0)):
             batch[KIND] = BAD_RECORD
-            return first, listed_before, row, done
+            return first, listed_before, has_key_schema, row, done
         if done == record_count:
             row, done = row + 1, 0
-    return count, listed, row, done
+    return count, listed, has_key_schema, row, done

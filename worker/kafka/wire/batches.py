@@ -48,10 +48,11 @@ class Records(NamedTuple):
     # The indices, rising, of the records whose value's schema is named in a header, so that the
     # value itself does not show that it is Avro or Protobuf. Usually empty.
     with_schema_header: Ints
+    may_name_key_schemas: bool = False
 
     @property
     def headers(self) -> Headers:
-        return Headers(self.values, self.with_schema_header)
+        return Headers(self.values, self.with_schema_header, self.may_name_key_schemas)
 
     def take(self, indices: Ints | None) -> "Records":
         """For the rows that records were decoded into. None is each record once."""
@@ -63,6 +64,7 @@ class Records(NamedTuple):
             self.timestamps_ms[indices],
             self.offsets[indices],
             np.flatnonzero(np.isin(indices, self.with_schema_header)),
+            self.may_name_key_schemas,
         )
 
     def header_names(self, index: int) -> list[bytes]:
@@ -111,7 +113,7 @@ class Batches:
         room = min(PIECE_RECORDS, len(data) // 7 + 1)
         while row < len(run):
             spans, numbers = np.empty((4, room), np.int32), np.empty((3, room), np.int64)
-            count, listed, row, done = kernels.split(
+            count, listed, has_key_schema, row, done = kernels.split(
                 self._raw, data, run, row, done, spans, numbers, numbers[2]
             )
             with_schema = numbers[2, :listed]
@@ -122,7 +124,7 @@ class Batches:
                 with_schema = with_schema[with_schema >= first] - first
             if numbers.size:
                 keys, values = Texts(data, spans[0], spans[1]), Texts(data, spans[2], spans[3])
-                yield Records(keys, values, numbers[0], numbers[1], with_schema)
+                yield Records(keys, values, numbers[0], numbers[1], with_schema, has_key_schema)
             if row < len(run) and run[row, KIND] < DROPPED:
                 self._pass_over(run[row])
                 row, done = row + 1, 0

@@ -1,0 +1,111 @@
+"""The quick way through a JSON record that has the shape of an earlier one.
+
+A shape is the bytes between a valid record's plain values: its brackets, keys and white space. A
+record with those very bytes, and any valid plain value in each gap, has the same fields in the
+same places. So it needs no look at its keys or its nesting. Any other record gets the full scan.
+"""
+
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from worker.decode.extracts import store
+from worker.decode.json.tokens import (
+    BAD,
+    LOWER,
+    OPEN_OBJECT,
+    QUOTE,
+    WINDOW_BYTES,
+    number_end,
+    string_end,
+    unescape,
+    word_end,
+)
+from worker.kernels.arrays import Bytes, Int32s, Ints
+from worker.kernels.byte_access import byte_at, copy, index, inlined, subroutine
+from worker.kernels.byte_masks import BLOCK_BITS, differences, non_digits
+from worker.kernels.texts import NESTED, NULL
+
+# A shape has a step for each plain value, each wanted object or list, and the record's end. A step
+# is where the bytes before its value lie, the fields that want the value, those of them that
+# matched inexactly, and what the value is.
+START, LENGTH, WANTED, LOOSE, KIND = range(5)
+PLAIN, STRUCTURE, END = range(3)
+MOST_STEPS = 2048
+# `follow` may read this far past a record.
+SLACK_BYTES = WINDOW_BYTES
+
+_ZERO, _DOT, _E = b"0.e"
+
+
+@inlined
+def keep(
+    data: Bytes, start: int, length: int, char: int, escaped: bool, out: Bytes, used: int
+) -> tuple[int, int, int]:
+    """Copies out a value that begins with `char`. Gives its start and length, and the new `used`.
+
+    That first character goes before it, to tell a string from a number. A structure is not
+    copied, and its start is in `data`.
+    """
+    if length < 0:
+        return start, length, used
+    out[index(used)] = char
+    if escaped:
+        length = unescape(data, start, start + length, out, used + 1) - used - 1
+    else:
+        copy(data, start, length, out, used + 1)
+    return used + 1, length, used + 1 + length
+
+
+@inlined
+def _usual_number_end(data: Bytes, at: int) -> int:
+    """With no branch for each digit. BAD for all but a short number with no sign or exponent."""
+    others = non_digits(data, at)
+    whole = length = trailing_zeros(others)
+    if byte_at(data, at + whole) == _DOT:
+        fraction = trailing_zeros(others >> whole + 1 | 1 << BLOCK_BITS)
+        length = whole + 1 + fraction if fraction else BLOCK_BITS
+    if length >= BLOCK_BITS or byte_at(data, at + length) | LOWER == _E:
+        return BAD
+    return BAD if (whole == 0) | (whole > 1) & (byte_at(data, at) == _ZERO) else at + length
+
+
+@subroutine
+def follow(
+    data: Bytes, at: int, end: int, shape: Ints,
+    record: int, starts: Int32s, lengths: Int32s, out: Bytes, used: int,
+) -> int:  # fmt: skip
+    """Gives the new `used`; or BAD, with some fields stored, if the record has another shape."""
+    exact, window = 0, (at, 0)
+    for number in range(len(shape)):
+        step = shape[number]
+        known, left = step[START], step[LENGTH]
+        if at + left > end:
+            break
+        while left > BLOCK_BITS and differences(data, at, known) == 1 << BLOCK_BITS:
+            at, known, left = at + BLOCK_BITS, known + BLOCK_BITS, left - BLOCK_BITS
+        if trailing_zeros(differences(data, at, known)) < left:
+            break
+        start = at = at + left
+        char, length, escaped = byte_at(data, at), NESTED, False
+        if step[KIND] == END:
+            return used if at == end else BAD
+        if step[KIND] == STRUCTURE:
+            if char | LOWER != OPEN_OBJECT:
+                break
+        elif char == QUOTE:
+            at, escaped, window = string_end(data, at + 1, end, window)
+            if at == BAD:
+                break
+            start, length, at = start + 1, at - start - 1, at + 1
+        else:
+            at, is_null = _usual_number_end(data, start), False
+            if at == BAD:
+                at = number_end(data, start, end)
+            if at == BAD:
+                at, is_null = word_end(data, start, end)
+            if not 0 <= at <= end:
+                break
+            length = NULL if is_null else at - start
+        if step[WANTED]:
+            start, length, used = keep(data, start, length, char, escaped, out, used)
+            exact = store(starts, lengths, record, start, length, step[WANTED], step[LOOSE], exact)
+    return BAD
