@@ -80,8 +80,7 @@ class Feed(threading.Thread):
 
     def _send(self, producer, size):
         scenario, keys = self._scenario, [region.encode() for region in REGIONS]
-        now_ms = int((time.time() + self.clock_offset_s) * 1000)
-        self._newest_ms = max(self._newest_ms, now_ms)
+        now_ms = self._now_ms()
         regions = self._random.integers(0, HEARD_THROUGHOUT if self.sent else len(REGIONS), size)
         outcomes = (self._random.random(size) < self._thetas(now_ms)[regions]).astype(int)
         values = [(b"0", b"1")[outcome] for outcome in outcomes.tolist()]
@@ -94,6 +93,11 @@ class Feed(threading.Thread):
         for cell, count in enumerate(np.bincount((2 * regions + outcomes)[readable]).tolist()):
             scenario.expect(REGIONS[cell // 2], cell % 2, count)
         self.sent += size
+
+    def _now_ms(self):
+        now_ms = int((time.time() + self.clock_offset_s) * 1000)
+        self._newest_ms = max(self._newest_ms, now_ms)
+        return now_ms
 
     def _thetas(self, time_ms):
         thetas = dict.fromkeys(REGIONS, LOW) | dict.fromkeys(ALWAYS_HIGH, HIGH)

@@ -5,6 +5,7 @@ import time
 from tests.recovery.chaos import checks
 from tests.recovery.chaos.faults import Faults
 from tests.recovery.chaos.feed import Feed
+from tests.recovery.chaos.versions import VersionFeed, VersionScenario
 from tests.recovery.proxy import Proxy
 from tests.recovery.scenario import REGIONS, Scenario
 from tests.support import TEST_SETTINGS, wait_until
@@ -20,15 +21,15 @@ class KeyedScenario(Scenario):
     by = "@key"
 
 
-def run(faults, records, seed, report=lambda line: None):
+def run(faults, records, seed, ids=False, report=lambda line: None):
     """Raises AssertionError if anything was lost, doubled or missed. Gives a summary."""
     with (
         Cluster(settings=TEST_SETTINGS) as cluster,
         Proxy(cluster.servers) as proxy,
-        KeyedScenario(cluster.servers, 6) as scenario,
+        (VersionScenario if ids else KeyedScenario)(cluster.servers, 6) as scenario,
     ):
         started_s = time.monotonic()
-        feed = Feed(scenario, seed, records_per_s=records / faults / 2)
+        feed = (VersionFeed if ids else Feed)(scenario, seed, records_per_s=records / faults / 2)
         chaos = Faults(cluster, proxy, scenario, feed, seed)
         feed.start()
         # Every shard has stored the group's options once every region is published.
@@ -57,4 +58,4 @@ def run(faults, records, seed, report=lambda line: None):
             "estimates": len(scenario.read("estimates")),
             "shifts planted": len(feed.shifts),
             "alerts": len(scenario.read("alerts")),
-        }
+        } | ({"revising records": scenario.revising_records} if ids else {})

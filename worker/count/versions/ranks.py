@@ -21,7 +21,7 @@ from worker.kernels.texts import Texts
 _FINE_UP_TO, _MILLIONTHS = 2**32, 10**6
 _COARSE_OFFSET = _FINE_UP_TO * _MILLIONTHS - _FINE_UP_TO
 _MOST = 2**63 - 1 - _COARSE_OFFSET
-_MOST_DIGITS, _MOST_BYTES = 19, 64
+_MOST_BYTES = 64
 _ZERO, _POINT, _COLON, _DASH = b"0.:-"
 # What the kernel makes of a text.
 _READ, _EMPTY, _MAYBE_A_TIME, _OTHER = range(4)
@@ -41,7 +41,8 @@ class Ranks:
         others = np.flatnonzero(kinds == _OTHER)
         unread = np.zeros(len(others), np.uint8)
         ranks[others] = self._numbers.read(texts.take(others), unread)
-        kinds[others[unread != 0]] = _MAYBE_A_TIME
+        faults[others] = np.where(unread == Reason.UNREADABLE_TIME, 0, unread)
+        kinds[others[unread == Reason.UNREADABLE_TIME]] = _MAYBE_A_TIME
         rows = np.flatnonzero(kinds == _MAYBE_A_TIME)
         for times in self._times:
             if len(rows):
@@ -55,8 +56,12 @@ class Ranks:
 
 
 def _rank_of_number(value: bytes) -> int | Reason:
-    number = number_of(value) if len(value) <= _MOST_BYTES else None
-    if number is None or not -_FINE_UP_TO <= number <= _MOST:
+    """UNREADABLE_TIME is for what may yet be read as a time."""
+    if len(value) > _MOST_BYTES:
+        return Reason.UNREADABLE_VERSION
+    if (number := number_of(value)) is None:
+        return Reason.UNREADABLE_TIME
+    if not -_FINE_UP_TO <= number <= _MOST:
         return Reason.UNREADABLE_VERSION
     if number < _FINE_UP_TO:
         return int(number * Decimal(_MILLIONTHS))
@@ -86,14 +91,14 @@ def _read_decimals(data: Bytes, starts: Int32s, lengths: Int32s, ranks: Ints, ki
     for i in range(len(starts)):
         start = at = item(starts, i)
         end, whole, millionths = start + item(lengths, i), 0, 0
-        while at < min(end, start + _MOST_DIGITS) and _digit(data, at) >= 0:
+        while at < end and whole < _MOST // 10 and _digit(data, at) >= 0:
             whole = 10 * whole + _digit(data, at)
             at += 1
         if start < at < end and byte_at(data, at) == _POINT:
             millionths, at = _fraction(data, at + 1, end)
         if end <= start:
             kinds[i] = _EMPTY
-        elif at == end and 0 <= whole <= _MOST:
+        elif at == end:
             kinds[i] = _READ
         else:
             is_dated = start < at < end and byte_at(data, at) == _DASH
