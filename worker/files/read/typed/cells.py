@@ -62,6 +62,8 @@ def texts_of(column: Any) -> Texts:
     if pa.types.is_nested(kind):
         return Texts(np.empty(0, np.uint8), np.zeros(size, np.int32), np.full(size, NESTED, "i4"))
     if pa.types.is_dictionary(kind):
+        if len(column.dictionary) > size and not pa.types.is_string_view(kind.value_type):
+            return texts_of(column.dictionary_decode())
         values = texts_of(column.dictionary)
         values = values._replace(
             starts=np.append(values.starts, np.int32(0)),
