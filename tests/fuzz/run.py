@@ -5,6 +5,7 @@ kernels are the ones that ship, and each input ends at a page that cannot be rea
 """
 
 import faulthandler
+import importlib
 import os
 import random
 import tempfile
@@ -13,14 +14,19 @@ from collections import Counter
 
 import click
 
-NAMES = ("batches", "json", "avro", "times", "numbers")
+# By the module that has their functions.
+_TARGETS = {
+    "targets": ("batches", "json", "avro", "times", "numbers"),
+    "record_targets": ("json_shapes", "json_parts", "typed_json", "rows", "headers"),
+    "protobuf_targets": ("protobuf", "proto_text"),
+}
+NAMES = {name: module for module, names in _TARGETS.items() for name in names}
 HANG_S = 60
 
 
 def run_case(name, seed):
     """Raises if a parser is wrong. Gives a word for how each input ended."""
-    from tests.fuzz import targets
-
+    targets = importlib.import_module(f"tests.fuzz.{NAMES[name]}")
     try:
         return getattr(targets, f"fuzz_{name}")(random.Random(seed))
     except Exception as error:

@@ -13,6 +13,13 @@ from tests.fuzz.run import run_case
     [
         ("batches", 2000, {"intact", "damaged, read alike", "a record in it is malformed"}),
         ("json", 400, {"counted", "malformed_json"}),
+        ("json_shapes", 200, {"quick", "scanned"}),
+        ("json_parts", 300, {"list", "no list"}),
+        ("typed_json", 50, {"time", "no time"}),
+        ("rows", 200, {"counted", "malformed_row"}),
+        ("headers", 500, {"read alike", "refused"}),
+        ("protobuf", 400, {"intact", "damaged, read alike", "malformed_protobuf"}),
+        ("proto_text", 300, {"read", "refused"}),
         ("avro", 300, {"counted", "malformed_avro"}),
         ("times", 300, {"counted", "unreadable_time"}),
         ("numbers", 400, {"stood in for", "read itself", "no number"}),
