@@ -8,6 +8,7 @@ import numpy as np
 from worker.cli.main import theta
 from worker.config.input_settings import InputSettings
 from worker.decode.records import RecordReader
+from worker.decode.rehearsal import rehearse_every_form
 from worker.kafka.warm_up import warm_up
 from worker.kernels.texts import Texts
 
@@ -31,6 +32,7 @@ def _analyze_a_file() -> None:
 if __name__ == "__main__":
     warm_up(InputSettings(), with_avro=True)
     warm_up(InputSettings(positives=("n1",), total=("n",), cumulative=True), with_avro=False)
+    rehearse_every_form()
     _read_a_timestamp_in_seconds()
     RecordReader(InputSettings(one=(">0",), zero=("*",)))
     _analyze_a_file()

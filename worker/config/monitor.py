@@ -1,5 +1,6 @@
 """A monitor: all that one group of workers is asked to do."""
 
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from msgspec import Struct, structs
@@ -51,7 +52,16 @@ class Monitor(Struct, frozen=True, kw_only=True):
     )] = "earliest"
     input_settings: InputSettings = InputSettings()
     schema_registry: Annotated[str | None, Option(
-        "schema-registry", "URL", "For Avro and JSON in Confluent's wire format.", Secret,
+        "schema-registry", "URL", "For Avro, Protobuf and JSON that name their schema.", Secret,
+    )] = None
+    proto: Annotated[Path | None, Option(
+        "proto", "FILE", "A descriptor set or .proto file, for Protobuf without a registry.", Path,
+    )] = None
+    proto_message: Annotated[str | None, Option(
+        "proto-message", "NAME", "The message of --proto that each record's value is.",
+    )] = None
+    proto_key_message: Annotated[str | None, Option(
+        "proto-key-message", "NAME", "The message of --proto that each record's key is.",
     )] = None
     watch_settings: WatchSettings = WatchSettings()
     notify_settings: NotifySettings = NotifySettings()
@@ -99,6 +109,8 @@ class Monitor(Struct, frozen=True, kw_only=True):
             )
         if self.watch_settings.remember_ms is not None and not has_versions:
             raise UsageError("--remember needs --id or --cumulative")
+        if (self.proto is None) != (self.proto_message is None and self.proto_key_message is None):
+            raise UsageError("give --proto FILE and --proto-message NAME together")
         if self.rejects not in get_args(RejectDetail):
             raise UsageError(f"--reject-detail is {' or '.join(get_args(RejectDetail))}")
 

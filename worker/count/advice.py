@@ -7,12 +7,27 @@ from typing import NamedTuple
 
 from worker.config.input_settings import KEY_FIELD, InputSettings
 from worker.count.counts import THOUSANDS_ADVICE, ambiguous_mark, count_of
-from worker.count.field_names import fields_of, find_field, folded, no_such_field, shortened
+from worker.count.field_names import (
+    KEY_PREFIX,
+    fields_of,
+    find_field,
+    folded,
+    no_such_field,
+    shortened,
+)
 from worker.count.reasons import MAX_COUNT, MAX_DEPTH, MAX_INPUT_BYTES, MAX_LABEL_BYTES, Reason
 from worker.count.times.formats import formats_for, parse_time
 from worker.count.times.time_fields import parts_of
 from worker.count.times.week_texts import find_week
-from worker.count.values import TOTAL_LABELS, is_document, is_row, label_of, text_of, unpadded
+from worker.count.values import (
+    TOTAL_LABELS,
+    is_document,
+    is_row,
+    label_of,
+    readable,
+    text_of,
+    unpadded,
+)
 from worker.terminal import printable
 
 
@@ -58,15 +73,16 @@ _NO_FIELD_AT_FAULT = {
     Reason.MALFORMED_ROW: "a record is not one CSV row: it has a stray quote, or several lines",
     Reason.AMBIGUOUS_ROW: "a row could be split at more than one separator: give --row-separator",
     Reason.NOT_AN_OBJECT: "a record is a bare value, so it has no fields: "
-    "bare values are read without --outcome, --positives, --time and --where",
+    "bare values are read without --outcome, --positives, --time and --where, "
+    "and Protobuf with --proto FILE --proto-message NAME",
     Reason.NEEDS_REGISTRY: "the records are in the Schema Registry wire format: "
     "give --schema-registry URL",
     Reason.UNKNOWN_SCHEMA: "the registry does not have the schema that a record names: "
     "check that --schema-registry is the one its producer used",
     Reason.UNSUPPORTED_SCHEMA: "a record's schema is invalid or too large, "
     "or a named field in it has a type that cannot be read",
-    Reason.SCHEMA_IN_HEADER: "a record names its schema in a header that cannot be looked up: "
-    "Confluent's can, and Apicurio's for Avro where --schema-registry has /apis/ccompat/ in it",
+    Reason.SCHEMA_IN_HEADER: "a record names its schema in a header: give --schema-registry URL, "
+    "which for Apicurio's headers has /apis/ccompat/ in it. Azure's are not read",
     Reason.REPEATED_FIELD: "a record has one of the named fields twice",
     Reason.NESTED_VALUE: "a named field holds an object or a list",
 }
@@ -94,6 +110,8 @@ def absent_field_advice(option: str, field: str, sample: Sample, ending: str = "
     """Why a record lacks a field. `ending` follows the field in the option."""
     if field == KEY_FIELD:
         return f"{option} names @key, but the record has no key"
+    if field.startswith(KEY_PREFIX) and not any(n.startswith(KEY_PREFIX) for n in sample.fields):
+        return f"{option} names {field}, but the record's key has no fields; @key is all of it"
     steps = field.split(".")
     for parent in (".".join(steps[:count]) for count in range(len(steps) - 1, 0, -1)):
         value = sample.value(parent)
@@ -127,6 +145,8 @@ def _on_form(input_settings: InputSettings, reason: Reason, sample: Sample) -> s
         outcome = fields_of(input_settings)[0]
         if is_document(sample.value(outcome) or b""):
             return f"{outcome!r} holds JSON: name a field in it, as in {outcome}.FIELD"
+        return None
+    if readable(sample.bare) != text_of(sample.bare):
         return None
     shown = repr(shortened(text_of(sample.bare)))
     if sample.bare.lstrip().startswith(b"["):
@@ -185,7 +205,7 @@ def _on_value(input_settings: InputSettings, reason: Reason, sample: Sample) -> 
         case Reason.UNREADABLE_OUTCOME:
             return (
                 f"{sample.shown(first)} is not UTF-8 text or a number in one of Java's "
-                "serialised forms"
+                "serialised forms; for Protobuf, give --proto FILE --proto-message NAME"
             )
         case Reason.EMPTY_OUTCOME | Reason.MISSING_OUTCOME:
             return f"{first!r} is empty or null: give '' to --one, --zero or --ignore"

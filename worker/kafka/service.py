@@ -12,6 +12,7 @@ from functools import partial
 from kafka import KafkaAdminClient, errors
 
 from worker.config.monitor import Monitor
+from worker.decode.record_fields import Messages
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure, Stopping
@@ -108,13 +109,14 @@ class Service:
     def _check_and_warm_up(self, admin: KafkaAdminClient, context: Context) -> None:
         """Refuse a wrong start here, before joining disturbs the workers that are running."""
         monitor = self.monitor
+        with_protobuf = any(Messages.of(monitor))
         ownership.require_own(self.connection, admin, monitor)
         group_topics = provisioning.prepare(admin, monitor)
         self.worker_status.shard_count = group_topics.identity.shard_count
         if monitor.exit_at_end:
             ends = topics.stable_ends(admin, group_topics.source.partitions)
             context.end_offsets = {each.partition: end for each, end in ends.items()}
-        warm_up(monitor.input_settings, with_avro=monitor.schema_registry is not None)
+        warm_up(monitor.input_settings, monitor.schema_registry is not None, with_protobuf)
         restorer = Restorer(self.connection, admin, monitor.names, context.require_no_stop)
         with closing(restorer):
             ledger, _ = restorer.ledger(as_owner=False)

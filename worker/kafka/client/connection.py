@@ -3,7 +3,7 @@
 import importlib.util
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from worker.kafka.patches.install import install_patches
 from worker.kafka.settings import sources
 from worker.kafka.settings.oauth import TokenProvider
 from worker.kafka.settings.properties import Properties, Role, checked, tunables
+from worker.kafka.settings.registry_login import registry_login
 from worker.kafka.settings.tls import client_context
 
 __all__ = ["Connection", "Unreachable", "require"]
@@ -80,6 +81,9 @@ class Connection:
             # Read anew for each client, so that renewed certificates are picked up.
             config["ssl_context"] = client_context(self._properties)
         return config
+
+    def registry_login(self) -> Callable[[], Mapping[str, str]]:
+        return registry_login(self._properties)
 
     def admin(self, **defaults: Any) -> KafkaAdminClient:
         """Blocks for up to about 10 s; raises Unreachable with the cause. The caller closes it."""

@@ -74,6 +74,9 @@ _CONNECTION = (
     "ssl.protocol", "ssl.enabled.protocols",
     *(OAUTH + name for name in
       ("token.endpoint.url", "client.id", "client.secret", "scope", "extensions")),
+    *("bearer.auth." + name for name in
+      ("credentials.source", "token", "issuer.endpoint.url", "client.id", "client.secret", "scope",
+       "logical.cluster", "identity.pool.id")),
 )
 # The values that agree with what the worker does; any other would break exactly-once counting.
 _FIXED = {

@@ -12,6 +12,7 @@ from contextlib import closing
 from kafka import TopicPartition
 
 from worker.decode.decoded import Decoded
+from worker.decode.record_fields import Messages
 from worker.decode.records import RecordReader
 from worker.decode.registry.client import Registry, RegistryDown
 from worker.errors import ThetaError
@@ -55,7 +56,10 @@ class CountStage(Stage):
             context, "count", monitor.group, monitor.topic, context.worker_status.count
         )
         url = monitor.schema_registry
-        self._registry = Registry(url, monitor.topic) if url else None
+        self._registry = (
+            Registry(url, monitor.topic, context.connection.registry_login()) if url else None
+        )
+        self._messages = Messages.of(monitor)
 
     def run(self) -> None:
         try:
@@ -73,7 +77,8 @@ class CountStage(Stage):
         resume.require_same_meaning(ledger, monitor, run.group_topics)
         log.info("count stage: partitions %s of %s", run.partitions, monitor.topic)
         ledgers = {partition: ledger for partition, (ledger, _) in followed.items()}
-        loop = _Loop(run, ledgers, RecordReader(monitor.input_settings, self._registry))
+        records = RecordReader(monitor.input_settings, self._registry, messages=self._messages)
+        loop = _Loop(run, ledgers, records)
         loop.run({partition: offset for partition, (_, offset) in followed.items()})
 
     def _restore(self, run: StageRun) -> dict[TopicPartition, tuple[Ledger, int]]:
