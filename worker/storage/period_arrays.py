@@ -34,7 +34,7 @@ def history_arrays(history: PeriodHistory | None) -> dict[str, Column]:
         "name_bytes": names.data,
         "name_lengths": names.lengths,
         "gone_until_ms": history.gone_until_ms,
-        "changes": history.changes.rows(),
+        "changes": history.summed_changes(),
         "held": history.held.rows(),
         "queue_name_bytes": waiting.names.data,
         "queue_name_lengths": waiting.names.lengths,
@@ -57,7 +57,7 @@ def take_history(stored: StoredHistory | None, arrays: dict[str, Column]) -> Per
     if len(taken["gone_until_ms"]) != len(history.names) or not stored.state.eras:
         raise ValueError("its periods do not fit their streams")
     history.gone_until_ms = np.array(taken["gone_until_ms"])
-    history.changes.add(_checked(taken["changes"], len(history.names)))
+    history.changes = [_checked(taken["changes"], len(history.names))]
     history.held = HeldPeriods(_checked(taken["held"], len(history.names)))
     names = Texts.adjoining(taken["queue_name_bytes"], taken["queue_name_lengths"])
     history.queue = PeriodQueue(stored.dequeued)

@@ -1,16 +1,23 @@
 import json
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.shards.driving import START_MS, Topic
+from tests.shards.driving import IDENTITY, START_MS, Topic, tallies_of
 from worker.config.watch_settings import WatchSettings
+from worker.engine import revisions
+from worker.engine.tallies import NEVER_MS, Tallies
 from worker.kafka.stages.estimate.period_writing import period_counts
+from worker.kernels.texts import Texts
 from worker.output.period_objects import period_keys, period_texts
 from worker.output.results import read_time_ms
 from worker.shards.history import period_history
+from worker.shards.ledger import Statement
+from worker.shards.shard import Block
+from worker.shards.watermarks import Report
 from worker.storage import snapshots
 
 MINUTE_MS, HOUR_MS = 60_000, 3_600_000
@@ -54,12 +61,48 @@ def test_a_period_is_written_when_it_closes_and_again_when_it_changes():
     assert take(topic.shard) == [("all", 0, 1, 3, 5, False)]
 
 
+def revise(topic, minutes, n1, n0):
+    """A correction, as an id shard would pass it on."""
+    rows = np.zeros((1, revisions.WIDTH), np.int64)
+    rows[0, :4] = 0, at(minutes)[1], n1, n0
+    rows[0, revisions.CORRECTED : revisions.CORRECTED + 2] = n1, n0
+    topic.shard.merge(Block(None, Tallies(Texts.of([b"all"]), rows)))
+
+
+def test_corrections_rewrite_a_period_down_to_nothing():
+    topic = Topic(every="1m")
+    topic.commit([at(0, 0, 1), at(5)])
+    topic.pause()
+    take(topic.shard)
+    revise(topic, 0, 1, -1)
+    revise(topic, 0, -1, 0)
+    assert take(topic.shard) == [("all", 0, 1, 1, 0, False), ("all", 0, 1, 0, 0, False)]
+
+
+def test_what_is_taken_back_before_it_is_written_is_never_written():
+    topic = Topic(every="1m")
+    topic.commit([at(0)])
+    revise(topic, 0, -1, 0)
+    topic.pause()
+    assert take(topic.shard) == []
+
+
 def test_a_long_current_period_is_written_each_minute():
     topic = Topic(every="1d", now_ms=START_MS)
     for second in range(0, 170, 10):
         topic.now_ms = START_MS + 1000 * second
         topic.commit([at(second / 60)])
     assert [n1 for _, _, _, n1, _, _ in take(topic.shard)] == [1, 7, 13]
+
+
+def test_a_period_does_not_wait_for_ever_behind_records_that_are_all_skipped():
+    topic = Topic(every="1m")
+    topic.commit([at(0)])
+    busy = Report(0, NEVER_MS, False, topic.now_ms)
+    topic.shard.merge(
+        Block(Statement(IDENTITY, 1, topic.now_ms + MINUTE_MS, reports=(busy,)), tallies_of([]))
+    )
+    assert take(topic.shard) == [("all", 0, 1, 1, 0, False)]
 
 
 def test_a_record_dated_ahead_joins_its_period_when_its_time_comes():

@@ -22,11 +22,13 @@ def read_status(connection: Connection, group: str) -> GroupStatus:
         if state is None:
             raise UsageError(f"no worker has run as group {group}: there is no topic {names.state}")
         estimates, ledgers, alerts, beyond_reach = [], [], list[Alert](), 0
+        open_incidents = []
         with closing(Restorer(connection, admin, names, lambda: None)) as restorer:
             for number in range(state.partition_count):
                 if shard := restorer.shard(number, state.partition_count, as_owner=False).shard:
                     estimates.append(shard.view(steady_ms()).estimates)
                     ledgers.append(shard.ledger)
+                    open_incidents += [each for each in shard.incidents if each.is_open]
                     alerts += shard.recent_alerts
                     beyond_reach += shard.history.state.beyond_reach if shard.history else 0
         if not ledgers or ledgers[0].identity is None:
@@ -40,7 +42,7 @@ def read_status(connection: Connection, group: str) -> GroupStatus:
                 merged = min(each.next_offsets.get(number, oldest[partition]) for each in ledgers)
                 lags[number] = max(end - merged, 0)
         lags = dict(sorted(lags.items()))
-        return GroupStatus(group, estimates, ledgers[0], lags, alerts, beyond_reach=beyond_reach)
+        return GroupStatus(group, estimates, ledgers[0], lags, alerts, open_incidents, beyond_reach)
 
 
 def current_estimates(connection: Connection, group: str) -> Sequence[Estimates]:

@@ -25,7 +25,6 @@ from worker.engine.tallies import (
     renumbered,
     without_unused_names,
 )
-from worker.engine.ticks import WaitingTicks
 from worker.kernels.arrays import Bools, Ints
 from worker.kernels.texts import Texts, TextTable
 from worker.shards.history.held_periods import HeldPeriods
@@ -43,7 +42,7 @@ _FEWEST_TO_SUM = 1 << 16
 
 class HistoryState(Struct, forbid_unknown_fields=True):
     eras: list[Era]
-    # By the workers' steady clocks: when changes were last released, of closed periods and of all.
+    # By the workers' clocks: when changes were last released, of closed periods and of all.
     closed_released_at_ms: int = NEVER_MS
     all_released_at_ms: int = NEVER_MS
     # How many periods were held after old ones were last let go.
@@ -62,10 +61,10 @@ class PeriodHistory:
         self.names = TextTable()
         # By stream: the start of the newest period that has been let go.
         self.gone_until_ms: Ints = np.empty(0, np.int64)
-        self.changes = WaitingTicks()
+        # Not yet released, in parts. They may be negative.
+        self.changes = [no_rows()]
         self.held = HeldPeriods(no_rows())
         self.queue = PeriodQueue()
-        self._sum_at_rows = _FEWEST_TO_SUM
         self._schedule: tuple[InputSettings, Schedule] | None = None
 
     def schedule(self, input_settings: InputSettings) -> Schedule:
@@ -98,15 +97,19 @@ class PeriodHistory:
             unknown_ms = np.full(new_streams, self.state.forgotten_until_ms)
             self.gone_until_ms = np.append(self.gone_until_ms, unknown_ms)
         starts_ms, _, _ = self.schedule(input_settings).edges_ms(rows[:, TIME_MS])
-        self.changes.add(sum_by_period(renumbered(rows, ids), starts_ms))
-        if len(self.changes) > self._sum_at_rows:
-            self.changes.add(self.changes.take_all())
-            self._sum_at_rows = max(2 * len(self.changes), _FEWEST_TO_SUM)
+        self.changes.append(sum_by_period(renumbered(rows, ids), starts_ms))
+        # The first part is the sum of all that came before the others.
+        if sum(map(len, self.changes)) > max(2 * len(self.changes[0]), _FEWEST_TO_SUM):
+            self.changes = [self.summed_changes()]
+
+    def summed_changes(self) -> Rows:
+        changes = np.concatenate(self.changes)
+        return sum_by_period(changes, changes[:, TIME_MS])
 
     def _release_due(self, streams: Streams, clock: Clock, input_settings: InputSettings) -> None:
-        """Closed periods are due each second. Open ones are due when the input pauses and, if
-        they are current and longer than that, each minute."""
-        state, now_ms = self.state, clock.heard_at_ms
+        """Closed periods are due each second. Open ones are due when the input pauses or has had
+        no observation for a minute, and each minute if they are current and longer than that."""
+        state, now_ms = self.state, max(clock.now_ms, clock.heard_at_ms)
         is_soon = 0 <= now_ms - state.closed_released_at_ms < SECOND_MS
         if streams.clock_ms == NEVER_MS or (is_soon and not clock.paused):
             return
@@ -118,17 +121,18 @@ class PeriodHistory:
         if streams.closed_ms > NEVER_MS:
             open_from_ms, _ = schedule.around(streams.closed_ms)
         state.closed_released_at_ms = now_ms
-        if clock.paused or (is_current_and_long and has_waited):
-            state.all_released_at_ms = now_ms
-            self._release(self.changes.take_all())
-        else:
-            self._release(self.changes.take_before(open_from_ms))
+        changes = self.summed_changes()
+        due = int(changes[:, TIME_MS].searchsorted(open_from_ms))
+        is_silent = now_ms - clock.heard_at_ms >= MINUTE_MS
+        if clock.paused or is_silent or (is_current_and_long and has_waited):
+            state.all_released_at_ms, due = now_ms, len(changes)
+        self.changes = [changes[due:]]
+        self._release(changes[:due])
         budget = max(SHARED_PERIODS, FEWEST_PERIODS * len(streams.table)) + PERIODS_OF_ALL
         if len(self.held) > _SLACK * max(budget, state.kept_periods):
             self._let_go(streams.table.texts(), open_from_ms)
 
     def _release(self, changes: Rows) -> None:
-        changes = sum_by_period(changes, changes[:, TIME_MS])
         is_gone = changes[:, TIME_MS] <= self.gone_until_ms[changes[:, STREAM]]
         if is_gone.any():
             self.state.beyond_reach += int(np.abs(changes[is_gone, N1 : N0 + 1]).sum())
@@ -148,8 +152,8 @@ class PeriodHistory:
         np.maximum.at(self.gone_until_ms, rows[~is_kept, STREAM], rows[~is_kept, TIME_MS])
         rows = rows[is_kept]
 
-        is_needed = is_live.copy()
-        is_needed[rows[:, STREAM]] = is_needed[self.changes.rows()[:, STREAM]] = True
+        is_needed, changes = is_live.copy(), self.summed_changes()
+        is_needed[rows[:, STREAM]] = is_needed[changes[:, STREAM]] = True
         self.state.forgotten_until_ms = int(
             self.gone_until_ms[~is_needed].max(initial=self.state.forgotten_until_ms)
         )
@@ -157,7 +161,7 @@ class PeriodHistory:
         self.names.intern(needed_names)
         self.gone_until_ms = self.gone_until_ms[is_needed]
         new_ids = np.cumsum(is_needed) - 1
-        self.changes.renumber(new_ids)
+        self.changes = [renumbered(changes, new_ids)]
         self.held, self.state.kept_periods = HeldPeriods(renumbered(rows, new_ids)), len(rows)
 
     def _are_among(self, names: Texts) -> Bools:

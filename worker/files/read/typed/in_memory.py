@@ -98,7 +98,9 @@ class TableInMemory:
 
     def _alike_rows(self, whole: list[Any], start: int, end: int, step: int) -> Iterator[Batch]:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        span_rows = min(-(-(end - start) // threads), _MOST_SPAN_ROWS)
+        # Each span finds every kind anew, unless steps keep them apart anyway.
+        most_rows = _MOST_SPAN_ROWS // 8 if step else _MOST_SPAN_ROWS
+        span_rows = min(-(-(end - start) // threads), most_rows)
 
         def count(span_start: int, span_end: int) -> tuple[list[Kinds], int, int]:
             """Also gives the rows that were left uncounted, from and to."""
