@@ -76,6 +76,8 @@ SAVINGS = {
     ),
     "json array": "[" + ",".join(JSON_LINES.splitlines()) + "]",
     "indented json array": "\ufeff" + json.dumps(OBJECTS, indent=2).replace("\n", "\r\n"),
+    "json in a code fence": f"```json\n// Results\n{json.dumps(OBJECTS, indent=2)}\n```\n",
+    "an array's items": JSON_LINES.replace("\n", ",\n"),
     "indented json objects": "\n".join(json.dumps(each, indent=2) for each in OBJECTS),
     "a json array a line": f"{json.dumps(OBJECTS[:2])}\n{json.dumps(OBJECTS[2:])}\n",
     "json lines": JSON_LINES,
@@ -161,6 +163,7 @@ def test_a_first_row_that_could_be_either_is_not_counted_by_a_guess(analyze):
         '"true"\n"false"\n"false"\n',
         "Test outcome\ndetected\nnot detected\nnot detected\n",
         "[1, 0, 0]",
+        "pos.\nＮＥＧ\nNot detected.\n",
     ],
 )
 def test_a_plain_list_needs_no_options(analyze, content):

@@ -1,14 +1,18 @@
 """Input far past every limit ends clearly, in 1 GB of address space."""
 
+import io
 import json
 import os
 import pty
 import resource
 import subprocess
 import sys
+import zipfile
 
+import openpyxl
 import pytest
 
+from tests.files.read.containers.test_workbook import ods, saved, xlsx
 from worker.files.read import source
 from worker.files.read.batch import MAX_COLUMNS
 
@@ -22,9 +26,8 @@ def capped(analyze, tmp_path_factory):
     analyze('{"outcome": 1}\n')
     path = tmp_path_factory.mktemp("limits") / "data"
 
-    def run(parts, *options):
-        with path.open("w") as file:
-            file.writelines(parts)
+    def run(parts, *options, code=0):
+        path.write_bytes(parts if isinstance(parts, bytes) else "".join(parts).encode())
         ran = subprocess.run(
             [sys.executable, "-m", "worker", "analyze", path, *options],
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30)),
@@ -32,7 +35,7 @@ def capped(analyze, tmp_path_factory):
             encoding="utf-8",
         )
         path.unlink()
-        assert ran.returncode == 0, ran.stderr
+        assert ran.returncode == code, ran.stderr
         return ran
 
     return run
@@ -103,3 +106,53 @@ def test_long_work_shows_a_bar_on_a_terminal_and_nowhere_else(analyze, monkeypat
         os.close(theirs)
         assert b"Reading lines" in terminal.read(1 << 16)
     assert b"2 counted" in ran.stdout
+
+
+def rewritten(workbook, part, pieces):
+    """A zip archive in which `pieces(old bytes)` replace one part."""
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook)) as old,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+    ):
+        for name in old.namelist():
+            with new.open(name, "w") as member:
+                member.writelines(pieces(old.read(name)) if name == part else [old.read(name)])
+    return file.getvalue()
+
+
+def zip_of_zeros():
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("outcomes.csv", "w") as member,
+    ):
+        member.writelines([b"0\n" * (1 << 19)] * 260)
+    return file.getvalue()
+
+
+def padded_workbook():
+    return rewritten(xlsx([[1]]), "xl/worksheets/sheet1.xml", lambda x: [x, *[b" " * 2**20] * 513])
+
+
+def far_corners():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    return saved(book)
+
+
+def one_long_text_in_every_cell():
+    cell = b'<table:table-cell table:number-columns-repeated="900" '
+    row = b'<table:table-row table:number-rows-repeated="900"'
+
+    def repeated(content):
+        return [content.replace(b"<table:table-cell ", cell).replace(b"<table:table-row", row)]
+
+    return rewritten(ods([["x" * 30_000]], ()), "content.xml", repeated)
+
+
+@pytest.mark.parametrize(
+    "make", [zip_of_zeros, padded_workbook, far_corners, one_long_text_in_every_cell]
+)
+def test_what_expands_past_a_limit_is_refused(capped, make):
+    assert "expands past the limit" in capped(make(), code=2).stderr

@@ -191,3 +191,27 @@ def test_a_merged_number_that_may_be_a_count_is_sent_once(send):
         [["year", "seen", "x"], [2024, 50, 1], [None, None, 2]], [(1, 2, 0, 0), (1, 2, 1, 1)]
     )
     assert send(content).values[1] == {"year": "2024", "seen": "", "x": "2"}
+
+
+def test_fluview_as_saved_gives_its_figures_as_a_file_and_a_topic(
+    run, analyze, broker, shared_data
+):
+    path, topic = shared_data("cdc-fluview-regions.csv"), f"flu-{uuid.uuid4().hex}"
+    options = ("--positives", "TOTAL A", "--positives", "TOTAL B", "--total", "TOTAL SPECIMENS")
+    options += ("--time", "YEAR,WEEK", "--weeks", "mmwr", "--by", "REGION", "--every", "1w")
+    assert run("send", path, "-b", broker, "-t", topic, "--partitions", 3).code == 0
+    ran = theta("run", "-b", broker, "-t", topic, "-e", "--listen", "127.0.0.1:0", *options)
+    assert ran.returncode == 0, ran.stderr
+    of_file = analyze(path, *options)
+
+    def published(name):
+        messages = read_committed(broker, f"theta.{topic}.{name}")
+        return {each.key(): json.loads(each.value()) for each in messages}.values()
+
+    def counts(objects):
+        return {(e["stream"], e.get("start")): (e["n1"], e["n1"] + e["n0"]) for e in objects}
+
+    totals, weeks = counts(of_file.of_type("estimate")), counts(of_file.of_type("period"))
+    assert (totals["all", None], len(totals)) == ((876_529, 6_068_333), 11)
+    assert weeks["all", "2017-12-31T00:00:00Z"] == (15_553, 61_316)
+    assert (counts(published("estimates")), counts(published("periods"))) == (totals, weeks)

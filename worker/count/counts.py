@@ -15,7 +15,7 @@ from worker.config.input_settings import THOUSANDS_MARKS, InputSettings
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.reasons import MAX_COUNT, Reason, Verdicts
 from worker.count.text_cache import TextCache, undecided
-from worker.count.values import NUMBER_MARK, text_of, unpadded
+from worker.count.values import FROM_FULL_WIDTH, NUMBER_MARK, text_of, unpadded
 from worker.errors import ThetaError
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
@@ -44,7 +44,7 @@ _WITHHELD = re.compile(
 
 
 def count_of(value: bytes, thousands: str | None = None) -> int | Reason:
-    text = unpadded(text_of(value)).lower()
+    text = unpadded(text_of(value)).translate(FROM_FULL_WIDTH).lower()
     if text in ("", "null"):
         return Reason.MISSING_COUNT
     if value[0] != NUMBER_MARK:
@@ -63,7 +63,7 @@ def count_of(value: bytes, thousands: str | None = None) -> int | Reason:
 
 def ambiguous_mark(value: bytes) -> str | None:
     """The comma or point of a count that could be thousands or a fraction."""
-    grouped = _GROUPED.fullmatch(unpadded(text_of(value)))
+    grouped = _GROUPED.fullmatch(unpadded(text_of(value)).translate(FROM_FULL_WIDTH))
     if grouped is None or value[0] == NUMBER_MARK or grouped["decimals"]:
         return None
     mark = grouped["mark"]
@@ -187,11 +187,11 @@ class Counts:
             lost = self._withheld_observations
             whole = lost + int(self._observations)
             text += (
-                f"and so {'at least ' * bool(unknown)}{lost:,} of {whole:,} observations "
+                f"which took {'at least ' * bool(unknown)}{lost:,} of {whole:,} observations "
                 f"({lost / max(whole, 1):.1%})"
             )
-            text += f", with no total in {unknown:,}" * bool(unknown)
-        return f"{text}; θ is that of the rest"
+            text += f"; in {unknown:,} the total is unknown too" * bool(unknown)
+        return f"{text}. θ is that of the rest"
 
     def _separator_doubts(self) -> Iterator[Doubt]:
         columns, separator = self._columns.values(), self._table_separator

@@ -30,6 +30,9 @@ TOTAL_LABELS = frozenset({"total", "totals", "grand total", "subtotal", "sub-tot
 NUMBER_MARK, FLOAT, DOUBLE, DECIMAL = b"\xfffdn"
 MAX_DECIMAL_BYTES = 64
 
+# As East Asian keyboards type them.
+FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+
 _PADDING = " \t\r\n\xa0\ufeff"
 _ZERO_FRACTION = re.compile(r"(-?\d+)\.0+|(-?\d+),00?")
 # As printf and spreadsheets write it. Without the sign it may as well be a code, such as 1e5.
@@ -72,7 +75,7 @@ def unpadded(text: str) -> str:
 
 def plain(text: str) -> str:
     """The form in which values are compared: no case, padding, quotes or fraction of zero."""
-    text = unicodedata.normalize("NFC", unpadded(text).casefold())
+    text = unicodedata.normalize("NFC", unpadded(text).translate(FROM_FULL_WIDTH).casefold())
     if _SCIENTIFIC.fullmatch(text):
         text = f"{Decimal(text).normalize():f}"
     whole = _ZERO_FRACTION.fullmatch(text)
@@ -138,6 +141,8 @@ class Outcomes:
         self._meanings: dict[str, int | Reason] = {}
         if not input_settings.one:
             self._meanings = dict.fromkeys(ONES, 1) | dict.fromkeys(ZEROS, 0)
+            # As in `pos.` and `Not detected.`
+            self._meanings |= {f"{w}.": x for w, x in self._meanings.items() if not w.isdecimal()}
         given: dict[str, str] = {}
         for option, values, meaning in (
             ("--one", input_settings.one, 1),

@@ -68,9 +68,12 @@ def parse_time(text: str, time_format: str, weeks: Weeks | None = None) -> datet
         if week := week_by_format(text, time_format):
             return start_of(week, weeks)
         raise ValueError(text)
-    if re.search(r"%S[.,]%f(?!%[YymdjHIMS]|\d)", time_format):
-        text = _NANOSECONDS.sub("", text, count=1)
-    time = datetime.strptime(text, time_format)
+    try:
+        time = datetime.strptime(text, time_format)
+    except ValueError:
+        if not re.search(r"%S[.,]%f(?!%[YymdjHIMS]|\d)", time_format):
+            raise
+        time = datetime.strptime(_NANOSECONDS.sub("", text), time_format)
     if "%Z" in time_format and not time.tzinfo:
         # strptime also takes this machine's own zone names, and then drops them.
         if not re.search("UTC|GMT", text, re.IGNORECASE):

@@ -5,7 +5,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -121,18 +121,11 @@ class _Reader:
         from worker.files.read.containers.workbook import Workbook
 
         workbook = Workbook(name, file, size_bytes)
-        hints = replace(self.hints, encoding="utf-8", is_sheet=True)
-
-        @contextmanager
-        def open_sheet(sheet: str) -> Iterator[RowFile]:
-            with (
-                workbook.open_sheet(sheet, self.count_fields) as source,
-                closing(TextFile(source, hints)) as text,
-            ):
-                yield text
-
         names = workbook.visible_sheets if self.sheet is None else [workbook.find(self.sheet)]
-        sheets = {sheet: partial(open_sheet, sheet) for sheet in names}
+        sheets = {
+            each: partial(workbook.open_sheet, each, self.count_fields, self.hints)
+            for each in names
+        }
         return self._choose(name, "sheet", sheets, stack, lambda s: f"--sheet {shlex.quote(s)}")
 
     def _choose(

@@ -79,7 +79,7 @@ class TextFile:
             pieces = ((spacing.with_tabs(piece), last) for piece, last in pieces)
         self._pieces = Replay(pieces)
         self.fields = self._layout.fields
-        self.separator = "" if hints.is_sheet else self._separator
+        self.separator = self._separator
         self.header_line = self._layout.first_line * self._layout.has_header
 
     def close(self) -> None:

@@ -33,7 +33,7 @@ _OUTWEIGHS_A_SLIP = 10
 def with_time_format_shown(file: RowFile, input_settings: InputSettings) -> InputSettings:
     """The settings to count the file with. A choice is added to its notes."""
     time_format = input_settings.time_format
-    is_typed = not file.is_json and not file.separator
+    is_typed = file.unit == "row"
     if input_settings.time is None or not (time_format is None or is_typed):
         return input_settings
     columns = _time_columns(file, input_settings)

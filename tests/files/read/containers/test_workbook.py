@@ -140,3 +140,16 @@ def test_sheets_that_both_have_the_fields_are_not_added_up_or_guessed(analyze):
 )
 def test_a_broken_workbook_is_refused(analyze, content, said):
     assert said in analyze(content, *COUNTS).refusal
+
+
+def test_counts_that_were_typed_as_text_may_have_thousands(analyze):
+    ran = analyze(xlsx([["sick", "seen"], ["1.234", "9.100"], [5, 90]]), *COUNTS)
+    assert ran.counts == {"all": (1239, 7951)}
+
+
+def test_a_sheet_goes_by_name_or_number(analyze):
+    content = xlsx(ROWS, Old=[["sick", "seen"], [1, 2]])
+    assert analyze(content, *COUNTS, "--sheet", "old").counts == {"all": (1, 1)}
+    assert analyze(content, *COUNTS, "--sheet", 2).counts == {"all": (10, 1490)}
+    assert "its sheets are Old, Data" in analyze(content, *COUNTS, "--sheet", "New").refusal
+    assert "is not one" in analyze("1\n", "--sheet", "Data").refusal

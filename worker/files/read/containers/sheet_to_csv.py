@@ -1,7 +1,7 @@
 """A program that writes a workbook's sheet as CSV, or lists its sheets as JSON.
 
-The library holds a whole sheet in memory, and ends the process if it cannot: two cells in far
-corners are enough. So it runs in a process of its own, with limits, and the workbook as its input.
+The library holds a whole sheet in memory, and ends the process if it cannot: a small file can
+ask for gigabytes. So it runs in a process of its own, with limits, and the workbook as its input.
 """
 
 import csv
@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import chain, islice
 from typing import IO, Any
 from xml.parsers import expat
 from zipfile import ZipFile
@@ -25,6 +26,9 @@ MAX_EXPANDED_BYTES = 512 << 20
 MAX_MEMORY_BYTES = 900 << 20
 # In place of the fields that hold counts, where those are not known.
 ANY_FIELD = "*"
+# Said where a count is a number with a fraction, which its text could pass off as thousands.
+HAS_FRACTIONS = "fractions among the counts"
+_ROWS_WITH_HEADER = 200
 _YEARS = range(1900, 2100)
 TOO_LARGE, LOCKED, DAMAGED = 3, 4, 5
 # The first and last (row, column), from 0.
@@ -51,7 +55,9 @@ def main() -> int:
         return LOCKED
     except Exception as error:
         print(error, file=sys.stderr)
-        return TOO_LARGE if getattr(error, "errno", None) == errno.EFBIG else DAMAGED
+        # The library tells its own limits from damage only by its words.
+        is_large = getattr(error, "errno", None) == errno.EFBIG or "limit exceeded" in str(error)
+        return TOO_LARGE if is_large else DAMAGED
     return 0
 
 
@@ -71,11 +77,29 @@ def _write(file: IO[bytes], output: IO[str], name: str | None = None, *counts: s
     except calamine.MergedCellsNotSupported:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         merges = _ods_merges(file, name)
-    if sheet.start is not None:
-        margin = [""] * sheet.start[1]
-        rows: Iterable[list[Any]] = (margin + row for row in sheet.iter_rows(preserve_errors=True))
-        rows = _unmerged(rows, merges, {folded(field) for field in counts}) if merges else rows
-        csv.writer(output, lineterminator="\n").writerows(map(_spelled, row) for row in rows)
+    if sheet.start is None:
+        return
+    margin = [""] * sheet.start[1]
+    rows: Iterable[list[Any]] = (margin + row for row in sheet.iter_rows(preserve_errors=True))
+    first_rows = list(islice(rows, _ROWS_WITH_HEADER))
+    count_columns = None if ANY_FIELD in counts else _columns_of(counts, first_rows)
+    rows = chain(first_rows, rows)
+    write_row, has_fractions = csv.writer(output, lineterminator="\n").writerow, False
+    for row in _unmerged(rows, merges, count_columns) if merges else rows:
+        write_row(map(_spelled, row))
+        for column in count_columns or ():
+            has_fractions |= isinstance(row[column], float) and not row[column].is_integer()
+    print(HAS_FRACTIONS * has_fractions, file=sys.stderr)
+
+
+def _columns_of(fields: Iterable[str], rows: list[list[Any]]) -> set[int]:
+    names = set(map(folded, fields))
+    return {
+        at
+        for row in rows
+        for at, cell in enumerate(row)
+        if str(at + 1) in names or folded(_spelled(cell)) in names
+    }
 
 
 def _spelled(value: Any) -> str:
@@ -93,19 +117,15 @@ def _spelled(value: Any) -> str:
 
 
 def _unmerged(
-    rows: Iterable[list[Any]], merges: list[Merge], counts: set[str]
+    rows: Iterable[list[Any]], merges: list[Merge], count_columns: set[int] | None
 ) -> Iterator[list[Any]]:
     """A merged cell stands in each of its rows, unless it is a count, which would be multiplied."""
     starting = defaultdict(list)
     for (top, left), end in merges:
         starting[top].append((left, *end))
-    count_columns = {int(field) - 1 for field in counts if field.isdecimal()}
     # By column: the last row to fill, and the value.
     filling: dict[int, tuple[int, Any]] = {}
     for number, row in enumerate(rows):
-        count_columns |= {
-            at for at, cell in enumerate(row) if cell and folded(_spelled(cell)) in counts
-        }
         # A title or a heading over several columns is no value of each.
         is_data = any(not isinstance(cell, str) for cell in row)
         for left, bottom, right in starting.pop(number, ()):
@@ -114,9 +134,10 @@ def _unmerged(
                 columns = range(left, min(right + 1, len(row)) if is_wide else left + 1)
                 filling |= dict.fromkeys(columns, (bottom, row[left]))
         for column, (bottom, value) in filling.items():
-            is_count = column in count_columns and any(map(str.isdigit, _spelled(value)))
-            if ANY_FIELD in counts:
+            if count_columns is None:
                 is_count = type(value) in (int, float) and value not in _YEARS
+            else:
+                is_count = column in count_columns and any(map(str.isdigit, _spelled(value)))
             if number <= bottom and not is_count:
                 row[column] = value
         yield row

@@ -7,20 +7,24 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import worker
 from worker.count.field_names import find_field, listed, shortened
 from worker.errors import UsageError
+from worker.files.read.batch import RowFile
 from worker.files.read.containers import sheet_to_csv
 from worker.files.read.containers.sheet_to_csv import (
     ANY_FIELD,
     MAX_EXPANDED_BYTES,
     MAX_MEMORY_BYTES,
 )
-from worker.files.read.source import Source, source_of
+from worker.files.read.source import source_of
+from worker.files.read.splitting.dialect import Hints
+from worker.files.read.text import TextFile
 from worker.terminal import printable
 
 
@@ -29,7 +33,7 @@ class Workbook:
         self._name, self._file = name, file
         if expanded_bytes > MAX_EXPANDED_BYTES:
             raise self._too_large()
-        with self._converted() as output:
+        with self._converted() as (output, _):
             is_visible: dict[str, bool] = json.load(output)
         self._sheets = list(is_visible)
         self.visible_sheets = [sheet for sheet in self._sheets if is_visible[sheet]]
@@ -45,14 +49,22 @@ class Workbook:
         )
 
     @contextmanager
-    def open_sheet(self, sheet: str, count_fields: Sequence[str] | None) -> Iterator[Source]:
+    def open_sheet(
+        self, sheet: str, count_fields: Sequence[str] | None, hints: Hints
+    ) -> Iterator[RowFile]:
+        """`count_fields` is None where any field may hold counts."""
         name = f"{self._name} (sheet {printable(sheet)})" if self._sheets[1:] else self._name
         counts = [ANY_FIELD] if count_fields is None else count_fields
-        with self._converted(sheet, *counts) as output:
-            yield source_of(name, output, os.fstat(output.fileno()).st_size)
+        with self._converted(sheet, *counts) as (output, said):
+            source = source_of(name, output, os.fstat(output.fileno()).st_size)
+            with closing(TextFile(source, replace(hints, encoding="utf-8", is_sheet=True))) as file:
+                # With no fraction among the counts, 1.200 was typed as text, as in a TSV file.
+                file.separator = "" if sheet_to_csv.HAS_FRACTIONS in said else "\t"
+                yield file
 
     @contextmanager
-    def _converted(self, *arguments: str) -> Iterator[IO[bytes]]:
+    def _converted(self, *arguments: str) -> Iterator[tuple[IO[bytes], str]]:
+        """The child's output, and what it said."""
         # The child must find this very package, wherever it was imported from.
         folders = [str(Path(worker.__file__).parents[1]), *sys.path]
         os.lseek(self._file.fileno(), 0, os.SEEK_SET)
@@ -64,10 +76,11 @@ class Workbook:
                 stderr=subprocess.PIPE,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, folders))},
             )
+            said = ran.stderr.decode(errors="replace")
             if ran.returncode:
-                raise self._failure(ran.returncode, ran.stderr.decode(errors="replace"))
+                raise self._failure(ran.returncode, said)
             output.seek(0)
-            yield output
+            yield output, said
 
     def _failure(self, code: int, errors: str) -> UsageError:
         # Rust aborts where it cannot allocate.
