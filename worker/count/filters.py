@@ -32,8 +32,8 @@ class Filter:
         # After `=`, a text such as `<5` is only that text.
         self._ranges = ranges_of(value for value in values if self._compares or ".." in value)
         self._seen = ValuesSeen(dict.fromkeys(sorted(self._named), "--where"), self._ranges)
-        cuts = cuts_of(self._ranges, self._named) if self._ranges or operator == "!=" else []
-        self._stand_ins = StandIns(cuts, reads_java=False)
+        self.cuts = cuts_of(self._ranges, self._named) if self._ranges or operator == "!=" else []
+        self._stand_ins = StandIns(self.cuts, reads_java=False)
         self._cache = TextCache(self._meaning, Reason.NO_WHERE_FIELD)
         self._has_passed = False
         self._literal = None
