@@ -10,6 +10,7 @@ from math import inf
 from msgspec import structs
 
 from worker.config.durations import format_length, parse_length_ms
+from worker.config.input_settings import InputSettings, parse_groupings
 from worker.config.options import parse_whole_number
 from worker.config.watch_settings import WatchSettings
 from worker.errors import UsageError
@@ -24,10 +25,28 @@ def parse_discard(text: str) -> str:
         return f"{kind}={format_length(parse_length_ms(value))}"
     if kind == "max-streams" and equals:
         return f"{kind}={parse_whole_number(value)}"
+    if kind == "each" and value:
+        return _discard_of(parse_groupings(value)[0])
     raise UsageError(
-        f"{text!r} is none of window=LENGTH, above, below, every, forget-after=LENGTH and "
-        "max-streams=N"
+        f"{text!r} is none of window=LENGTH, above, below, every, each=FIELD, "
+        "forget-after=LENGTH and max-streams=N"
     )
+
+
+def keeping_groupings(
+    stored: InputSettings, given: InputSettings, discards: Collection[str]
+) -> tuple[InputSettings, dict[str, str]]:
+    """As `keeping_history`, for --each. A pair keeps the order that its streams are named in."""
+    asked = {frozenset(fields) for fields in given.groupings}
+    each = [f for f in stored.each if frozenset(f) in asked or _discard_of(f) not in discards]
+    kept = {f"--each {'+'.join(f)}": _discard_of(f) for f in each if frozenset(f) not in asked}
+    known = {frozenset(fields) for fields in each}
+    each += [fields for fields in given.each if frozenset(fields) not in known]
+    return structs.replace(given, each=tuple(each)), kept
+
+
+def _discard_of(fields: tuple[str, ...]) -> str:
+    return f"each={'+'.join(sorted(fields))}"
 
 
 def keeping_history(

@@ -26,7 +26,7 @@ def _in_order(fields: list[str]) -> tuple[str, ...]:
     return tuple(sorted(fields))
 
 
-def _parse_groupings(text: str) -> list[tuple[str, ...]]:
+def parse_groupings(text: str) -> list[tuple[str, ...]]:
     """A plus joins two fields, but not at the end of a name, as in `CD4+`."""
     return [tuple(re.split(r"\s*\+\s*(?=[^+])", each)) for each in _parse_fields(text)]
 
@@ -81,7 +81,7 @@ class InputSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     each: Annotated[tuple[tuple[str, ...], ...], Option(
         "each", "FIELD[,FIELD]",
         "Keep streams for each of these fields on its own; psp+country is a pair.",
-        _parse_groupings, lambda lists: tuple(chain(*lists)),
+        parse_groupings, lambda lists: tuple(chain(*lists)),
     )] = ()
     time: Annotated[str | None, Option(
         "time", "FIELD[,FIELD]",

@@ -87,7 +87,7 @@ class Monitor(Struct, frozen=True, kw_only=True):
     discards: Annotated[frozenset[str], Option(
         "discard", "WHAT",
         "Let this start drop stored history that it would otherwise keep: window=LENGTH, above, "
-        "below, every, forget-after=LENGTH or max-streams=N. Repeatable.",
+        "below, every, each=FIELD, forget-after=LENGTH or max-streams=N. Repeatable.",
         parse_discard, frozenset,
     )] = frozenset()
     # fmt: on

@@ -61,7 +61,7 @@ def encode_rows(shape: Any, rows: int) -> Texts:
 
 def _encoded(columns: list[NDArray[Any] | Choices]) -> list[tuple[list[int], Choices]]:
     """The numbers of some columns, and those columns end to end."""
-    encoded, by_kind = [], dict[type, dict[int, NDArray[Any]]]()
+    encoded, by_kind = [], dict[Any, dict[int, NDArray[Any]]]()
     for number, column in enumerate(columns):
         if isinstance(column, Choices):
             encoded.append(([number], column))
@@ -89,7 +89,7 @@ def _drop_repeats(values: Ints, memo: Int32s, places: Int32s) -> int:
     for i in range(len(values)):
         value = values[i]
         slot = index((value ^ value >> 32) * 0x2545F4914F6CDD1D) >> index(64 - _MEMO_BITS)
-        place = item(memo, slot)
+        place = int(memo[slot])
         if place >= count or values[index(place)] != value:
             values[index(count)], memo[slot], place = value, count, count
             count += 1
@@ -103,6 +103,6 @@ def _weave(data: Bytes, starts: Int32s, lengths: Int32s, places: Int32s, woven: 
     at, columns = 0, places.shape[0]
     for row in range(places.shape[1]):
         for part in range(2 * columns + 1):
-            line = np.int64(places[index(part >> 1), row]) if part & 1 else part >> 1
+            line = int(places[index(part >> 1), row]) if part & 1 else part >> 1
             copy(data, item(starts, line), item(lengths, line), woven, at)
             at += item(lengths, line)

@@ -58,3 +58,16 @@ def test_only_a_new_group_starts_where_from_says(broker):
         send(scenario, 100, *[("north", "a", 1)] * 5)
         assert totals("now", "--from=now") == 5
         assert "future" in scenario.run_to_end("--from=2999-01-01", exit_code=2)
+
+
+def test_a_grouping_goes_on_until_it_is_discarded(broker):
+    def lab_after(*options):
+        send(scenario, 0, ("north", "a", 1))
+        log = scenario.run_to_end(*options)
+        lab = estimates(scenario)["lab=a"]
+        return lab["n1"], lab["partial"], "--discard each=lab" in log
+
+    with Scenario(broker) as scenario:
+        assert lab_after("--each=lab") == (1, False, False)
+        assert lab_after() == (2, False, True)
+        assert lab_after("--discard=each=lab") == (2, True, False)

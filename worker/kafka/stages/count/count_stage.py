@@ -77,7 +77,9 @@ class CountStage(Stage):
         resume.require_same_meaning(ledger, monitor, run.group_topics)
         log.info("count stage: partitions %s of %s", run.partitions, monitor.topic)
         ledgers = {partition: ledger for partition, (ledger, _) in followed.items()}
-        records = RecordReader(monitor.input_settings, self._registry, messages=self._messages)
+        run.group_topics = resume.with_kept_groupings(ledger, monitor, run.group_topics)
+        input_settings = run.group_topics.identity.input_settings
+        records = RecordReader(input_settings, self._registry, messages=self._messages)
         loop = _Loop(run, ledgers, records)
         loop.run({partition: offset for partition, (_, offset) in followed.items()})
 

@@ -5,6 +5,7 @@ import logging
 from kafka import KafkaAdminClient, TopicPartition
 from msgspec import structs
 
+from worker.config.discards import keeping_groupings
 from worker.config.monitor import Monitor
 from worker.config.start import start_ms
 from worker.config.zones import zone_named
@@ -13,6 +14,7 @@ from worker.kafka.client import topics
 from worker.kafka.clocks import wall_ms
 from worker.kafka.group.ownership import is_marked
 from worker.kafka.group.survey import GroupTopics
+from worker.kafka.stages.kept_options import tell_of_kept_options
 from worker.shards.ledger import START_AGAIN, Ledger
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,18 @@ def replaced_topic_id(ledger: Ledger, monitor: Monitor, group_topics: GroupTopic
 def require_same_meaning(ledger: Ledger, monitor: Monitor, group_topics: GroupTopics) -> None:
     topic_id = replaced_topic_id(ledger, monitor, group_topics) or group_topics.identity.topic_id
     ledger.require(structs.replace(group_topics.identity, topic_id=topic_id))
+
+
+def with_kept_groupings(ledger: Ledger, monitor: Monitor, group_topics: GroupTopics) -> GroupTopics:
+    """A grouping that a start leaves out would have a gap for good."""
+    if ledger.identity is None or not ledger.started:
+        return group_topics
+    input_settings, kept = keeping_groupings(
+        ledger.identity.input_settings, monitor.input_settings, monitor.discards
+    )
+    tell_of_kept_options(tuple(kept.items()))
+    identity = structs.replace(group_topics.identity, input_settings=input_settings)
+    return group_topics._replace(identity=identity)
 
 
 def require_no_forgotten_past(admin: KafkaAdminClient, ledger: Ledger, monitor: Monitor) -> None:

@@ -1,6 +1,5 @@
 """What the estimate stage tells the log of its committed work."""
 
-import functools
 import logging
 from collections.abc import Sequence
 
@@ -16,17 +15,6 @@ _ALERTS_LOGGED_PER_COMMIT = 10
 _WARN_EVERY_S = 3600
 _LARGE_SHARE = 0.01
 _FEWEST_OBSERVATIONS = 20
-
-
-@functools.cache  # Once, not for each shard and each rebalance.
-def tell_of_kept_options(kept: tuple[tuple[str, str], ...]) -> None:
-    for option, discard in kept:
-        log.warning(
-            "keeping the group's %s, since these options would discard stored history; "
-            "if that is meant, add --discard %s",
-            option,
-            discard,
-        )
 
 
 class Notices:

@@ -13,8 +13,8 @@ from worker.kafka.client.reader import Fetch
 from worker.kafka.client.writer import Outgoing, in_batches
 from worker.kafka.clocks import steady_ms
 from worker.kafka.group.survey import GroupTopics
-from worker.kafka.stages.estimate.notices import tell_of_kept_options
 from worker.kafka.stages.incidents.outbox import Outbox
+from worker.kafka.stages.kept_options import tell_of_kept_options
 from worker.kafka.stages.restore import Restored
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
