@@ -165,8 +165,6 @@ class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             raise UsageError("--dispersion must be 1 or more")
         if self.false_alarm_every_ms == 0 or self.forget_after_ms == 0:
             raise UsageError("--false-alarm-every and --forget-after must be longer than 0")
-        if self.false_incident_every_ms == 0 or self.settle_after_ms == 0:
-            raise UsageError("--false-incident-every and --settle-after must be longer than 0")
         if self.remember_ms == 0:
             raise UsageError("--remember must be longer than 0")
         if self.false_incident_every_ms == 0 or self.settle_after_ms == 0:

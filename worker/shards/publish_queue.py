@@ -10,6 +10,7 @@ import numpy as np
 
 from worker.engine import revisions, totals
 from worker.engine.streams import Streams
+from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Ints
 
 _FRESH_S = 0.25
@@ -97,6 +98,11 @@ class PublishQueue:
             # These only rise, and one does whenever counts move or are swapped.
             parts.append(table[revisions.COLUMN].sum(axis=1))
         marks: Ints = known[:, totals.TOTAL]
+        # How many groupings are partial, in their totals and in each window.
+        starts_ms = [NEVER_MS, *(start_ms for start_ms, _ in self._streams.window_ends_ms(aged_ms))]
+        missed_ms = [each for each in self._streams.each.values() if each != NEVER_MS]
+        if partial_count := sum(each >= start_ms for each in missed_ms for start_ms in starts_ms):
+            parts.append(np.full(len(table), partial_count))
         for part in parts:
             marks = marks * _MIXER + part
         return marks
