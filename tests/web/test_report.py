@@ -238,7 +238,7 @@ def test_a_short_file_is_learning_rather_than_free_of_alerts(page, report):
     page.goto(report([("a", "x", MONDAY, 1, 10)]))
     expect(page.locator("#vitals")).to_contain_text("AlertsLearning")
     expect(page.locator("#alert-count")).to_have_text("2 streams are still learning")
-    expect(page.locator("#usual-key")).to_be_hidden()
+    expect(page.locator("#usual-key")).to_have_text("usual range so far")
 
 
 def test_a_file_with_no_observations_has_a_report(page, report):

@@ -81,8 +81,6 @@ def _histories(
         cells = cell_rows[used], starts_ms[used], ends_ms[used], counts[used].sum(axis=1)
         band = estimates.usual.band(estimates.names, alerts, *cells)
         usual[:, used] = band.low, band.high
-    # A stream that is still learning has no usual range to show.
-    usual[:, estimates.noise.learning[cell_rows]] = np.nan
 
     def values(column: Floats) -> list[Any]:
         return drawable(column.reshape(shape), digits)

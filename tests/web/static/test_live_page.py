@@ -37,6 +37,8 @@ def test_a_shift_appears_without_a_reload(live, page):
     expect(page.locator("#badges")).to_contain_text("shifted up")
     expect(page.locator("#rows tr", has_text="region=north")).to_contain_text("▲")
     expect(page.locator("#basis")).to_have_text("960 of 3,600 in the last 5m")
+    # The 10,000 sites sent only ones.
+    expect(page.locator("#incidents")).to_contain_text("all went from 100% to")
     expect(page.locator("#state")).to_contain_text("Live")
     assert page.requested.count(f"{url}/") == 1
     assert all(address.startswith(url) for address in page.requested)

@@ -207,7 +207,11 @@ def test_a_phone_leads_with_the_alerts_and_hides_no_figure(served, page):
         page.get_by_role("button", name="Chart", exact=True).tap()
         # 60 log 0.1 + 540 log 0.9.
         expect(page.get_by_text("−195.05").first).to_be_visible()
-        page.locator("#over-time").tap()
+        # A finger that slides makes no mouse events, as a tap does.
+        box, touches = page.locator("#over-time").bounding_box(), page.context.new_cdp_session(page)
+        for kind, xs in [("touchStart", [100]), ("touchMove", [200]), ("touchEnd", [])]:
+            points = [{"x": x, "y": box["y"] + 80} for x in xs]
+            touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
         readout = page.locator("#over-time-readout")
         expect(readout).to_contain_text("60 of 600")
         assert readout.evaluate("text => text.scrollWidth <= text.clientWidth")

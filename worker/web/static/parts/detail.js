@@ -30,7 +30,7 @@ const makeSpan = () => element("tr", "", element("td"), ...Array.from({ length: 
 function badges(stream) {
   const shift = stream.last_shift;
   const all = stream.firing.map((side) => ["firing", `● ${side} ${stream.thresholds[side] ?? "threshold"}`]);
-  if (stream.learning) all.push(["warn", "learning what is usual"]);
+  if (stream.learning) all.push(["warn", "learning"]);
   if (stream.partial) all.push(["warn", "partial"]);
   if (!shift) return all;
   const words = `${ARROWS[shift.direction]} shifted ${shift.direction} · ${timeline.brief(placeOf(shift))}`;

@@ -63,7 +63,7 @@ function periodCells(stream, period) {
   ];
 }
 
-function showHistory({ stream, history, thresholds, confidence }) {
+function showHistory({ stream, history, thresholds, confidence, learning }) {
   drawHistory ??= overTimeChart($("over-time"), $("over-time-readout"), { onPoint: (at) => (pointedAt = at), onZoom: zoomTo });
   const all = periodsOf(history);
   const unzoomed = charting.range ?? [history.edges[0], history.edges.at(-1)];
@@ -89,6 +89,7 @@ function showHistory({ stream, history, thresholds, confidence }) {
 
   write($("over-time-title"), `${corrected ? "Corrected prevalence" : "θ"} over time`);
   $("usual-key").hidden = !drawn.some(({ usual }) => usual[0] != null);
+  write($("usual-key"), learning ? "usual range so far" : "usual range");
   const plots = history.prevalence ? [["θ", "theta"], ["Prevalence", "prevalence"]] : [];
   fillChoice($("plot-choice"), plots.map(([label, plot]) => [label, plot === chosen.plot, () => choose({ plot })]));
   showZoom(all, [from, to], unzoomed, zoomed);
