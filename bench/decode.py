@@ -15,6 +15,7 @@ from bench.harness.blocks import BLOCK_RECORDS, SECOND, Block, build_block
 from bench.harness.registry import registry_url
 from bench.harness.rows import ROWS, Row
 from worker.config.input_settings import InputSettings
+from worker.config.options import read_settings
 from worker.decode.field_reader import FieldReader
 from worker.decode.records import RecordReader
 from worker.decode.registry.client import Registry
@@ -47,23 +48,28 @@ def fetches_of(row: Row, block: Block) -> list[bytes]:
 def jobs_of(row: Row, records: int) -> dict[str, Callable[[], object]]:
     block = build_block(row, 0, records)
     fetches = fetches_of(row, block)
-    by = ("@key" if row.keyed else "region",) if row.streams > 1 else ()
-    registry = Registry(registry_url()) if row.format == "avro" else None
-    reader = RecordReader(InputSettings(by=by, time="ts" if row.timed else None), registry)
+    registry = Registry(registry_url()) if row.has_registry else None
+    options = {name: [value] for name, value in row.options.items()}
+    reader = RecordReader(read_settings(InputSettings, options), registry)
 
     def pieces():
         return (piece for fetch in fetches for piece in index_batches(fetch, 0, []).records())
 
     def tally():
         for piece in pieces():
-            reader.add(piece.keys, piece.values, piece.timestamps_ms, 2 * _SECOND_MS)
+            reader.add(piece.keys, piece.values, piece.timestamps_ms, 2 * _SECOND_MS, piece.headers)
         return reader.tallier.take()
 
     rows = tally().rows
-    if rows[rows[:, STREAM] == 0][:, [N0, N1]].sum(0).tolist() != block.counts.sum(0).tolist():
+    expected = block.counts.sum(0) // row.streams_per_record
+    if rows[rows[:, STREAM] == 0][:, [N0, N1]].sum(0).tolist() != expected.tolist():
         raise SystemExit(f"{row.title}: the counts are wrong")
     jobs = {"batches": lambda: sum(1 for _ in pieces()), "whole": tally}
-    if row.format == "json" and not (row.bad_share or row.timed):
+    if (
+        row.format == "json"
+        and row.layout in ("fields", "varied")
+        and not (row.bad_share or row.timed)
+    ):
         columns = [piece.values.packed() for piece in pieces()]
         lines = [b"\n".join(values.to_list()) for values in columns]
         scanner = FieldReader(Wanted(("outcome", "region"), takes_bare=True))

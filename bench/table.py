@@ -70,8 +70,9 @@ def table(servers: str, rows: Sequence[Row], names: Sequence[str], runs: int, sc
     )
     done, failed = [], []
     for row in rows:
+        able = [name for name in names if name in (row.contenders or names)]
         try:
-            done.append((row, measure(servers, row, names, runs, scale)))
+            done.append((row, measure(servers, row, able, runs, scale) if able else {}))
         except BenchError as error:
             progress(f"{row.title}: {error}")
             line(row.title, "**failed**")
@@ -100,13 +101,15 @@ def _ratios(done: list[tuple[Row, dict[str, Measured]]], peers: Sequence[str]) -
     for row, measured in done:
         cells = []
         for peer in peers:
-            ratio = measured["theta"].per_cpu_s / measured[peer].per_cpu_s
+            ratio = peer in measured and measured["theta"].per_cpu_s / measured[peer].per_cpu_s
             target = row.targets.get(peer)
             judged = f" ({target:g}× {verdict(ratio >= target)})" if target else ""
-            cells.append(f"{figure(ratio)}×{judged}")
+            cells.append(f"{figure(ratio)}×{judged}" if ratio else "")
         line(row.title, figure(measured["theta"].per_cpu_s), *cells)
     heading("Theta against each peer, per wall second", "input", "Theta", *titles)
     for row, measured in done:
         ours = measured["theta"].per_wall_s
-        ratios = (f"{figure(ours / measured[peer].per_wall_s)}×" for peer in peers)
+        ratios = (
+            f"{figure(ours / measured[p].per_wall_s)}×" if p in measured else "" for p in peers
+        )
         line(row.title, figure(ours), *ratios)

@@ -47,16 +47,16 @@ class Contender:
     def command(
         self, servers: str, topic: str, group: str, row: Row, options: Sequence[str]
     ) -> list[str]:
-        registry = registry_url() if row.format == "avro" else ""
+        registry = registry_url() if row.has_registry else ""
         if self.is_theta:
             program = THETA if self.entry == "worker" else _released_theta()
             command = [*program, "run", "-b", servers, "-t", topic, "-g", group]
             command += [] if "--listen" in options else ["--listen", "127.0.0.1:0"]
-            command += ["--by", "@key" if row.keyed else "region"] if row.streams > 1 else []
-            command += ["--time", "ts"] if row.timed else []
+            command += [f"--{name}={value}" for name, value in row.options.items()]
             return command + (["--schema-registry", registry] if registry else []) + [*options]
         job = {"servers": servers, "topic": topic, "group": group, "registry": registry}
         job |= {"format": row.format, "keyed": row.keyed, "timed": row.timed, "emit_ms": 1000}
+        job["layout"] = row.layout
         if self.entry.startswith("bench."):
             return [sys.executable, "-m", self.entry, json.dumps(job)]
         properties = [f"-D{name}={value}" for name, value in job.items()]

@@ -1,11 +1,11 @@
-"""The Avro row's schema, and as much of a schema registry as it takes to look it up."""
+"""The rows' schemas, and as much of a schema registry as it takes to look them up."""
 
 import json
 import threading
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-SCHEMA_ID = 1
+SCHEMA_ID, PROTOBUF_SCHEMA_ID = 1, 2
 SCHEMA = {
     "type": "record",
     "name": "Observation",
@@ -17,12 +17,27 @@ SCHEMA = {
         {"name": "outcome", "type": "int"},
     ],
 }
+_PROTO = """
+    syntax = "proto3";
+    import "google/protobuf/timestamp.proto";
+    message Observation {
+      string id = 1;
+      google.protobuf.Timestamp ts = 2;
+      string region = 3;
+      string assay = 4;
+      bool outcome = 5;
+    }
+"""
+_ANSWERS = {
+    f"/schemas/ids/{SCHEMA_ID}": {"schema": json.dumps(SCHEMA)},
+    f"/schemas/ids/{PROTOBUF_SCHEMA_ID}": {"schema": _PROTO, "schemaType": "PROTOBUF"},
+}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        known = self.path.partition("?")[0] == f"/schemas/ids/{SCHEMA_ID}"
-        body = json.dumps({"schema": json.dumps(SCHEMA)} if known else {"error_code": 40403})
+        known = _ANSWERS.get(self.path.partition("?")[0])
+        body = json.dumps(known or {"error_code": 40403})
         self.send_response(200 if known else 404)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -94,7 +94,7 @@ class Topic:
                 self.counts += block.counts
                 self.bad += block.bad
                 self.seconds += 1
-                expected += block.records
+                expected += block.kafka_records
             deadline_s = time.monotonic() + TIMEOUT_S
             while self._stored() != expected:
                 if time.monotonic() > deadline_s:

@@ -94,7 +94,7 @@ class Trial:
     def wait_for_results(self, meanwhile: Callable[[], object] = lambda: None) -> float:
         """The time at which every stream's committed counts equal the generator's."""
         expected = self.topic.counts
-        overall = expected.sum(axis=0).tolist()
+        overall = (expected.sum(axis=0) // self.topic.row.streams_per_record).tolist()
         moved_at_s = time.monotonic()
         while True:
             streams = self.poll()

@@ -28,6 +28,11 @@
       <version>1.12.0</version>
     </dependency>
     <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java</artifactId>
+      <version>4.31.1</version>
+    </dependency>
+    <dependency>
       <groupId>com.ethlo.time</groupId>
       <artifactId>itu</artifactId>
       <version>1.10.3</version>

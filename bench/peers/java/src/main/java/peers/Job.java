@@ -9,6 +9,7 @@ final class Job {
   static final String GROUP = System.getProperty("group");
   static final String OUTPUT = GROUP + ".estimates";
   static final String FORMAT = System.getProperty("format");
+  static final String LAYOUT = System.getProperty("layout");
   static final String REGISTRY = System.getProperty("registry");
   static final boolean KEYED = Boolean.getBoolean("keyed");
   static final boolean TIMED = Boolean.getBoolean("timed");

@@ -49,8 +49,7 @@ public final class Loop {
       List<ConsumerRecord<String, Observation>> records,
       Map<String, Tally> tallies) {
     for (var record : records) {
-      Observation seen = record.value();
-      if (seen != null) {
+      for (Observation seen = record.value(); seen != null; seen = seen.next()) {
         String stream = Job.KEYED ? record.key() : seen.stream();
         tallies.computeIfAbsent(stream, absent -> new Tally()).add(seen);
       }

@@ -106,8 +106,7 @@ public final class Streams {
 
     @Override
     public void process(Record<String, Observation> record) {
-      Observation seen = record.value();
-      if (seen != null) {
+      for (Observation seen = record.value(); seen != null; seen = seen.next()) {
         Tally partial = partials.get(seen.stream());
         partials.put(seen.stream(), (partial == null ? new Tally() : partial).add(seen));
       }
