@@ -4,6 +4,7 @@ import json
 import re
 import ssl
 import threading
+import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -33,6 +34,8 @@ class _Handler(BaseHTTPRequestHandler):
             return 503, {}
         if server.authorization not in (None, self.headers["Authorization"]):
             return 401, {"error_code": 401, "message": f"not {self.headers['Authorization']}"}
+        if any(self.headers[name] != value for name, value in server.required_headers.items()):
+            return 401, {"error_code": 401, "message": "Unauthorized"}
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
         visible = [s for s in server.schemas if s["subject"] not in server.hidden_subjects]
@@ -41,6 +44,14 @@ class _Handler(BaseHTTPRequestHandler):
                 return 200, sorted({s["subject"] for s in visible})
             case ["subjects", subject, "versions"] if posted:
                 return 200, server.register(subject, posted)
+            case ["subjects", subject] if posted:
+                return self._versions(subject, ["latest"], visible)
+            case ["schemas", "guids", guid]:
+                found = [s for s in visible if s["guid"] == guid]
+                return (200, found[0]) if found else (404, {"error_code": 40403})
+            case ["apis", "registry", "v2", "ids", "globalIds", number]:
+                found = server.apicurio_schemas.get(int(number))
+                return (200, found) if found else (404, {"error_code": 404})
             case ["subjects", subject, "versions", *version]:
                 return self._versions(subject, version, visible)
             case ["schemas", "ids", schema_id, *versions]:
@@ -87,11 +98,13 @@ class _Server(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.address}"
         self.schemas, self.requests = [], []
+        self.required_headers, self.apicurio_schemas = {}, {}
 
     def register(self, subject, schema):
         version = 1 + sum(known["subject"] == subject for known in self.schemas)
         schema_id = 1 + sum(_context(s["subject"]) == _context(subject) for s in self.schemas)
         entry = schema | {"subject": subject, "version": version, "id": schema_id}
+        entry["guid"] = str(uuid.UUID(int=len(self.schemas) + 1))
         # The real one leaves out its default type.
         if entry.get("schemaType") == "AVRO":
             del entry["schemaType"]

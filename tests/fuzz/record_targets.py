@@ -1,4 +1,4 @@
-"""The forms of text records, and headers, against Python's json, csv and base64 and kafka-python."""
+"""Text forms and headers, against json, csv, base64 and kafka-python."""
 
 import base64
 import csv

@@ -41,7 +41,7 @@ def json_rows(content: bytes, explode: str | None) -> Iterator[tuple[Row, Row]]:
 
 def _items(text: str) -> list[Any]:
     with suppress(ValueError):
-        return list(documents_in(text.encode(errors="replace")))
+        return documents_in(text.encode(errors="replace")) if text.startswith("[") else []
     return []
 
 

@@ -1,7 +1,5 @@
 """Kafka records, or the lines of a JSON Lines file, to tallies."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from worker.config.input_settings import KEY_FIELD, InputSettings
@@ -22,9 +20,8 @@ from worker.decode.decoded import Decoded
 from worker.decode.headers import Headers
 from worker.decode.record_copy import RecordCopy
 from worker.decode.record_fields import NO_MESSAGES, Messages, RecordFields
-from worker.decode.registry.client import Registry, RegistryDown
+from worker.decode.registry.client import Registry
 from worker.decode.samples import Samples
-from worker.decode.wanted import WHOLE_RECORD
 from worker.errors import UsageError
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts
@@ -99,8 +96,8 @@ class RecordReader:
 
         record = RecordCopy.of_value(record) if isinstance(record, bytes) else record
         sample = self._samples.sample(record, first_with_reason)
-        if reason in _LISTLESS and (missing_list := self._missing_list(record, sample)):
-            return printable(missing_list)
+        if reason in _LISTLESS and (whole := self._samples.without_items(record)):
+            return printable(_no_list_advice(self._input_settings.explode or "", whole))
         return advice(self._input_settings, Reason(reason), sample)
 
     def doubts(self) -> list[Doubt]:
@@ -112,19 +109,6 @@ class RecordReader:
         if rows:
             doubts += zone_doubts(rows[0], self._input_settings)
         return [*doubts, *first_row_doubts(rows, self._input_settings)]
-
-    def _missing_list(self, record: RecordCopy, sample: Sample) -> str | None:
-        path = self._input_settings.explode
-        if path is None or path == WHOLE_RECORD or not sample.fields or self._has_items(record):
-            return None
-        if sample.has(path):
-            return f"--explode needs a list, but a record has {sample.shown(path)}"
-        return no_such_field("--explode", path, list(sample.fields))
-
-    def _has_items(self, record: RecordCopy) -> bool:
-        with suppress(RegistryDown):
-            return self._fields.read(*record).sources is not None
-        return True
 
     def _absent_field_doubts(self) -> list[Doubt]:
         first_records = self._samples.first_records
@@ -143,3 +127,9 @@ class RecordReader:
             named = f"{option} {field}"
             doubts.append(Doubt(named, weight, f"no record has {named}: {cause}"))
         return doubts
+
+
+def _no_list_advice(path: str, sample: Sample) -> str:
+    if sample.has(path):
+        return f"--explode needs a list, but a record has {sample.shown(path)}"
+    return no_such_field("--explode", path, list(sample.fields))

@@ -19,6 +19,7 @@ from worker.decode.record_copy import RecordCopy
 from worker.decode.record_fields import RecordFields
 from worker.decode.registry.client import RegistryDown
 from worker.decode.sorting import Sorter
+from worker.decode.wanted import WHOLE_RECORD
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import MISSING, Texts
 
@@ -87,6 +88,16 @@ class Samples:
                 fields[field] = texts.at(row)
         has_no_fields = np.all(decoded.is_bare) or decoded.verdicts[row] == Reason.NOT_AN_OBJECT
         return Sample(fields, values.at(0) if has_no_fields else None)
+
+    def without_items(self, record: RecordCopy) -> Sample | None:
+        """The fields of a value that gave no items, though it should. None if it did."""
+        with suppress(RegistryDown):
+            if (
+                self._explode not in (None, WHOLE_RECORD)
+                and self._fields.read(*record).sources is None
+            ):
+                return Sample(_all_fields(self._fields.value_sorter, *record[1:], None, 0))
+        return None
 
 
 def _all_fields(
