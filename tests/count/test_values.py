@@ -119,6 +119,6 @@ def test_conflicting_settings_are_refused(settings, message):
 def test_a_star_never_takes_a_whole_document_or_row():
     rows = ["7,east,ok", "7\teast", "id=7 state=ok", "<a>ok</a>", json.dumps('{"state": "ok"}')]
     values = [*rows, {"outcome": '{"state": "ok"}'}, {"outcome": "late, retried"}, "1,5", "no luck"]
-    expected = ["unknown_outcome"] * 6 + [0] * 3
+    expected = ["unknown_outcome"] * 4 + ["missing_outcome", "unknown_outcome"] + [0] * 3
     assert read_each(values, **ANY_OTHER) == expected
     assert [read_each([value], **ANY_OTHER)[0] for value in values] == expected

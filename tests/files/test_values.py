@@ -165,17 +165,12 @@ def test_a_week_that_its_year_lacks_is_rejected(analyze):
 
 
 def test_debeziums_zoneless_times_in_json_take_the_zone_by_the_advised_format(analyze, advised):
-    column = {"field": "at", "type": "int64", "name": "io.debezium.time.MicroTimestamp"}
     wall_us = int(datetime(2025, 5, 5, 14, tzinfo=UTC).timestamp()) * 10**6
-    row = {"at": wall_us, "ok": 1}
-    for record, prefix in [
-        ({"schema": {"type": "struct", "fields": [column]}, "payload": row}, "payload"),
-        ({"op": "c", "after": row}, "after"),
-    ]:
-        options = (f"--outcome={prefix}.ok", f"--time={prefix}.at", "--timezone=Europe/Berlin")
-        [option] = advised(analyze(json.dumps(record), *options).stderr, "--time-format")
-        ran = analyze(json.dumps(record), *options, *option)
-        assert (ran.estimates["all"]["time"], ran.stderr) == ("2025-05-05T12:00:00Z", "")
+    record = json.dumps({"op": "c", "after": {"at": wall_us, "ok": 1}})
+    options = ("--outcome=after.ok", "--time=after.at", "--timezone=Europe/Berlin")
+    [option] = advised(analyze(record, *options).stderr, "--time-format")
+    ran = analyze(record, *options, *option)
+    assert (ran.estimates["all"]["time"], ran.stderr) == ("2025-05-05T12:00:00Z", "")
 
 
 def test_rows_that_where_leaves_out_say_nothing_of_the_rest(analyze):

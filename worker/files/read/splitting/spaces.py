@@ -60,7 +60,9 @@ def find_spacing(
         if matches(table[0], names) > named:
             return spacing
         is_by_number = not names and usual_width(rows)[0] == 1
-        if not named and (is_by_number or table[0].is_quoted or is_header(table, 0, hints)):
+        # With '*' and no field found, these may be a list of outcomes of several words.
+        is_headed = not hints.takes_any_value and is_header(table, 0, hints)
+        if not named and (is_by_number or table[0].is_quoted or is_headed):
             return spacing
     return None
 
