@@ -96,6 +96,14 @@ class TimeFields:
             yield Doubt("weeks", Weight.REMARK, text)
 
 
+def rehearse_times(input_settings: InputSettings) -> None:
+    """Compiles the kernels that these times may need, before a transaction has to wait for it."""
+    if input_settings.time is not None:
+        columns = dict.fromkeys(input_settings.time_fields, Texts.of([b"1"]))
+        TimeFields(input_settings).read(columns, np.zeros(1, np.uint8))
+        Times(None, "UTC").read(Texts.of([b"1 Mar 2026"]), np.zeros(1, np.uint8))
+
+
 def _joined(parts: list[Texts]) -> Texts:
     """A record that lacks a part has no text."""
     room = sum(np.clip(part.lengths, 0, _MAX_PART_BYTES) + 1 for part in parts)
