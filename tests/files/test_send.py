@@ -77,6 +77,11 @@ def test_json_lines_go_as_they_are_and_a_broken_one_is_reported(send):
     assert "1 malformed_json (line 2)" in ran.stderr
 
 
+def test_a_line_that_holds_several_records_goes_whole(send):
+    lines = ['{"a": [{"b": 1}, {"b": 0}]}', '[{"b": 1}, {"b": 0}]', '"{\\"b\\": 1}"']
+    assert [each.value().decode() for each in send("\n".join(lines)).messages] == lines
+
+
 def test_parquet_keeps_its_nesting_integers_and_nulls(send, tmp_path):
     at = datetime(2024, 3, 1, 12, tzinfo=UTC)
     columns = {"n": [3, None], "test": [{"ok": True, "at": at}, None], "tags": [["a"], []]}

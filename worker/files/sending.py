@@ -133,9 +133,10 @@ def _keyed(keys: Texts | None, parts: Iterable[Texts]) -> Iterator[Chunk]:
 def _documents(file: RowFile, key: str | None) -> Converted:
     """The worker's decoder passes the usual lines, and Python's judges any others."""
     from worker.decode.field_reader import FieldReader
+    from worker.decode.wanted import Wanted
 
     field = key or DEFAULT_OUTCOME
-    reader = FieldReader([field], takes_bare=False, registry=None)
+    reader = FieldReader(Wanted((field,), splits=False))
     is_key_found = key is None
     for batch in file.batches([0]):
         rows, [lines] = np.flatnonzero(batch.flaws == 0), batch.sound_cells()
