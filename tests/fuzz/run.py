@@ -18,8 +18,11 @@ import click
 _TARGETS = {
     "targets": ("batches", "json", "avro", "times", "numbers"),
     "record_targets": ("json_shapes", "json_parts", "typed_json", "rows", "headers"),
+    "file_targets": (
+        "formats", "day_numbers", "shapes", "json_arrays", "spaces", "sending", "containers",
+    ),
     "protobuf_targets": ("protobuf", "proto_text"),
-}
+}  # fmt: skip
 NAMES = {name: module for module, names in _TARGETS.items() for name in names}
 HANG_S = 60
 

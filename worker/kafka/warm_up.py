@@ -11,6 +11,7 @@ from numba.core import event
 
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.count.times.time_fields import rehearse_times
 from worker.count.versions.reconciler import Reconciler
 from worker.decode.records import RecordReader
 from worker.decode.rehearsal import rehearse
@@ -52,6 +53,7 @@ def warm_up(input_settings: InputSettings, with_avro: bool, with_protobuf: bool 
             _run(sample)
         if input_settings.has_versions:
             _run_versions(input_settings.cumulative, has_counts=bool(input_settings.count_fields))
+        rehearse_times(input_settings)
         rehearse(input_settings, with_avro, with_protobuf)
 
 
