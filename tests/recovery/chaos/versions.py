@@ -54,7 +54,7 @@ class VersionScenario(Scenario):
 
 
 class VersionFeed(Feed):
-    """A correction is drawn with the θ of its own time, so the planted shifts stay the only ones."""
+    """A correction is drawn with the θ of its own time, so it adds no shift to those planted."""
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
