@@ -52,6 +52,8 @@ class Tallied(NamedTuple):
     newest_ms: int
     # Each record's event time, which means something only where it was counted.
     times_ms: Ints
+    # Each record's outcome, likewise. Empty where records are counts.
+    ones: Ints = _NO_TOTALS
 
 
 class Tallier:
@@ -161,7 +163,7 @@ class Tallier:
             self._series.add(
                 first[counted].astype(np.int64), times_ms[counted], ones[counted], totals[counted]
             )
-        return Tallied(verdicts, newest_ms, times_ms)
+        return Tallied(verdicts, newest_ms, times_ms, _NO_TOTALS if self._counts else ones)
 
     def doubts(self) -> Iterator[Doubt]:
         """What the values so far say against the options."""

@@ -15,7 +15,7 @@ from worker.engine.detection import shifts, thresholds
 from worker.engine.detection.detectors import Detectors
 from worker.engine.estimates import Alert, Estimates, History, WindowCounts
 from worker.engine.incidents.witness import Witness
-from worker.engine.lateness import Lateness
+from worker.engine.lateness import LAGS_TO_COMPLETE, Lateness
 from worker.engine.stream_limit import overflows_of
 from worker.engine.stream_table import StreamTable
 from worker.engine.tallies import (
@@ -53,6 +53,8 @@ class FeedTime(NamedTuple):
     now_ms: int
     # Records are dated by whole periods, such as weeks, so a tick is a period.
     is_periodic: bool = False
+    # How much later ones arrive than zeros.
+    lag_ms: int = 0
 
 
 class Streams:
@@ -288,12 +290,16 @@ class Streams:
         self.feed_time = feed_time
         if earlier.watermark_ms != NEVER_MS:
             moved_ms = max(feed_time.watermark_ms - earlier.watermark_ms, 0)
-            self.lateness.elapsed_ms += max(moved_ms, feed_time.now_ms - earlier.now_ms)
+            self.lateness.move_on(max(moved_ms, feed_time.now_ms - earlier.now_ms))
+        self.detectors.shifts.allow_for_lag(feed_time.lag_ms)
         # A backlog comes in long strides, each put in time order. The end of a stride would lack
         # its late records, so it waits for the next.
         waiting_ms = self.watch_settings.grace_ms
+        lagging_ms = LAGS_TO_COMPLETE * abs(feed_time.lag_ms)
+        if earlier.watermark_ms == NEVER_MS:
+            moved_ms = lagging_ms
         if moved_ms > waiting_ms:
-            waiting_ms = max(waiting_ms, min(moved_ms, self.lateness.usual_ms))
+            waiting_ms = max(waiting_ms, min(moved_ms, max(self.lateness.usual_ms, lagging_ms)))
         # A tick is complete once its end, not just its start, is that far behind.
         return feed_time.watermark_ms - waiting_ms - TICK_MS + 1
 
@@ -346,12 +352,20 @@ class Streams:
         """Those that are ordinarily late go to the detectors as of now. See `lateness`."""
         known, judge = self.table[totals.COLUMN], self.detectors.thresholds
         before_shift = rows[:, TIME_MS] < known[rows[:, STREAM], totals.REGIME_FROM_MS]
-        ordinary = self.lateness.are_ordinary(rows, late_by_ms, before_shift, self.feed_time.now_ms)
+        now_ms, lag_ms = self.feed_time.now_ms, self.feed_time.lag_ms
+        ordinary = self.lateness.are_ordinary(rows, late_by_ms, before_shift, now_ms, lag_ms)
         totals.note_backfill(known, rows[~ordinary])
         judge.add_backfill(self.table.columns(), rows[~ordinary & ~before_shift])
         rows = rows[ordinary]
         passed = known[rows[:, STREAM], totals.OPEN_FROM_MS : totals.SHIFT_DOWN_MS + 1]
+        dated_ms = rows[:, TIME_MS].copy()
         rows[:, TIME_MS] = np.maximum(passed[:, 0], passed[:, 1:].max(axis=1) + 1)
+        if lag_ms:
+            # They came among the others. All in one step, they would be mostly of one outcome.
+            arrivals_ms = self.lateness.arrivals_ms(dated_ms, lag_ms)
+            rows[:, TIME_MS] = rows[:, TIME_MS].clip(self.feed_time.watermark_ms + arrivals_ms)
+            self.open.add(rows)
+            return []
         if not self.feed_time.is_periodic:
             return self.detectors.run(self.table, combine([rows]), are_late=True)
         # Alone, one late reporter would be a step with a θ of its own.

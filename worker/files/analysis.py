@@ -17,6 +17,7 @@ from worker.engine.calendar import Calendar
 from worker.engine.estimates import Alert, Estimates
 from worker.engine.incidents.inquiry import Inquiry
 from worker.engine.incidents.records import Incident, latest
+from worker.engine.lateness import LAGS_TO_COMPLETE
 from worker.engine.periods import count_periods
 from worker.engine.stream_names import each_of, is_overflow
 from worker.engine.streams import Streams
@@ -157,6 +158,9 @@ def analyze_table(
         incidents = Inquiry(watch_settings, spool.tick_ms, budget_rows)
         streams = _new_streams(spool, counter.newest_ms, watch_settings, by_row, incidents)
         streams.each = dict.fromkeys(each_of(input_settings), NEVER_MS)
+        if lag_ms := counter.lag.ms:
+            incomplete_from_ms = counter.newest_ms - LAGS_TO_COMPLETE * abs(lag_ms)
+            streams.detectors.shifts.allow_for_lag(lag_ms, incomplete_from_ms)
         alerts, future = _run(streams, spool, counter.newest_ms, by_row, incidents)
         estimates = streams.estimates()
         # With many streams its tables are large, and the results need the room.

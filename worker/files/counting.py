@@ -15,6 +15,7 @@ from worker.count.checks.first_rows import first_row_doubts, may_be_a_version
 from worker.count.field_names import fields_of, is_outside_value
 from worker.count.reasons import Reason, Verdicts
 from worker.count.tallier import Tallied, Tallier
+from worker.engine.lateness import OutcomeLag
 from worker.engine.stream_names import each_of
 from worker.engine.tallies import NEVER_MS
 from worker.errors import UsageError
@@ -167,6 +168,7 @@ class RowCounter:
         self._file, self._versions = file, None
         if input_settings.has_versions:
             self._versions = FileVersions(input_settings, spool, _now_ms())
+        self.lag = OutcomeLag()
         self._reader = (
             _Documents(input_settings, tick_ms)
             if file.is_json
@@ -221,6 +223,7 @@ class RowCounter:
             times_ms = times_ms[batch.flaws == 0]
         tallied = self._reader.add(batch, times_ms, _now_ms())
         self.newest_ms = max(self.newest_ms, tallied.newest_ms)
+        self.lag.observe(tallied.times_ms, tallied.ones, tallied.verdicts)
         account.add(batch, tallied.verdicts, lambda why, row: self._reader.advise(why, batch, row))
         if self._reader.tallier.pending_rows >= (_TAKE_VERSIONS if self._versions else _TAKE_ROWS):
             self._take()

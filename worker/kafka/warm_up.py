@@ -15,6 +15,7 @@ from worker.count.times.time_fields import rehearse_times
 from worker.count.versions.reconciler import Reconciler
 from worker.decode.records import RecordReader
 from worker.decode.rehearsal import rehearse
+from worker.engine.lateness import OutcomeLag
 from worker.kafka.wire.batches import index_batches
 from worker.kafka.wire.packing import pack
 from worker.kernels.texts import Texts
@@ -65,6 +66,7 @@ def _run(input_settings: InputSettings) -> None:
     for records in index_batches(bytes(batch.build()), 0, []).records():
         tallied = reader.add(records.keys, records.values, records.timestamps_ms, now_ms)
         PartitionTime(now_ms).observe(tallied.times_ms, tallied.verdicts, now_ms)
+        OutcomeLag().observe(tallied.times_ms, tallied.ones, tallied.verdicts)
     identity = GroupIdentity("topic", input_settings, 1, "", "", "")
     statement = Statement(identity, 1, now_ms, now_ms, reports=(Report(0, now_ms, True, now_ms),))
     shard = Shard(WatchSettings(above=0.5), 0, 1)

@@ -47,6 +47,8 @@ class Report(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     periods: tuple[tuple[int, int], ...] = ()
     # It stands for so many partitions in a row, all of them still idle.
     partition_count: int = 1
+    # How much later ones arrive than zeros, once there are records enough to tell.
+    lag_ms: int | None = None
 
 
 class PartitionClock(Struct, array_like=True, forbid_unknown_fields=True):
@@ -61,6 +63,7 @@ class PartitionClock(Struct, array_like=True, forbid_unknown_fields=True):
     # As of when `reached_ms` last moved.
     is_ahead: bool = False
     keeps_pace: bool = False
+    lag_ms: int = 0
 
 
 class Clock(Struct, forbid_unknown_fields=True):
@@ -106,7 +109,8 @@ class Clock(Struct, forbid_unknown_fields=True):
 
     @property
     def feed_time(self) -> FeedTime:
-        return FeedTime(self.watermark_ms, self.now_ms, is_periodic=bool(self.periods))
+        lag_ms = max((partition.lag_ms for partition in self.partitions), key=abs, default=0)
+        return FeedTime(self.watermark_ms, self.now_ms, bool(self.periods), lag_ms)
 
     @property
     def paused(self) -> bool:
@@ -137,6 +141,8 @@ class Clock(Struct, forbid_unknown_fields=True):
     def _note(self, report: Report, now_ms: int) -> None:
         for partition in self._reported(report):
             partition.idle, partition.now_ms = report.idle, now_ms
+            if report.lag_ms is not None:
+                partition.lag_ms = report.lag_ms
         if report.reached_ms not in (NEVER_MS, partition.reached_ms):
             partition.reached_ms, partition.keeps_pace = report.reached_ms, report.keeps_pace
             partition.is_ahead = report.reached_ms > now_ms

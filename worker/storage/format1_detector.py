@@ -34,7 +34,7 @@ def convert(old: Floats) -> Floats:
     new[:, slots.TRIPLE_SIZE] = old[:, _TYPICAL_SIZE]
     # An empty block that has just ended, so that the next step works out the forecast.
     new[:, slots.BLOCK_LAST_MS] = old[:, _LAST_TIME_MS] // MINUTE_MS * MINUTE_MS - 1
-    new[:, slots.FACTOR] = new[:, slots.INHERITED] = 1
+    new[:, slots.FACTOR] = new[:, slots.TAIL :].view(np.float32)[:, slots.INHERITED] = 1
     if old.shape[1] > _PLAIN_END:
         for row in np.flatnonzero(old[:, _STAGE] == _LEARNT):
             _convert_exposure(old[row], new[row])

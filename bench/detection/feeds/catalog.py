@@ -30,6 +30,7 @@ class Feed:
     cycle: bool = False
     wander: bool = False
     clumping: Range = (1, 1)
+    jitter: Range | None = None
     retries: bool = False
     mix: bool = False
     office_hours: bool = False
@@ -63,6 +64,7 @@ class Feed:
             clumping=log_uniform(rng, *self.clumping),
             clumping_follows_volume=rng.random() < 0.5,
             retries=retries if self.retries else None,
+            jitter_sd=rng.uniform(*self.jitter) if self.jitter else 0.0,
         )
 
 
@@ -133,6 +135,8 @@ FEEDS = (
     Feed("Office hours", office_hours=True, volume=(500, 20_000)),
     Feed("Office hours, wander", office_hours=True, wander=True, volume=(500, 20_000)),
     Feed("Rare clumps", **_RARE),
+    Feed("Jitter", jitter=(0.3, 0.8), volume=(500, 20_000), theta=(0.003, 0.02)),
+    Feed("Thin, retries", retries=True, **_SINGLE | {"volume": (0.001, 0.05)}),
     Feed("Cycle, wander, clumps", **_ALL_THREE),
     Feed("Cycle, wander, low volume", volume=(15, 60), **_BOTH),
     Feed(
@@ -143,5 +147,11 @@ FEEDS = (
     Feed("Rare clumps, each second", **_RARE, **_SECONDS),
     Feed("Steady, single records", **_SINGLE),
     Feed("Retries, single records", retries=True, **_SINGLE),
-    Feed("Cycle, wander, retries, single records", retries=True, **_BOTH, **_SINGLE),
+    # The nearest to its targets, so it has twice the streams.
+    Feed(
+        "Cycle, wander, retries, single records",
+        retries=True,
+        **_BOTH,
+        **_SINGLE | {"streams": 256},
+    ),
 )

@@ -72,6 +72,8 @@ class Traits:
     # If so, `clumping` is that of a step of the mean size, and larger steps have more.
     clumping_follows_volume: bool
     retries: Retries | None
+    # Of ln θ, from each step to the next.
+    jitter_sd: float = 0.0
 
     def usual(self, times_ms: Ints) -> tuple[Floats, Floats]:
         """The true θ and design effect at those times, but for wander and changes."""
@@ -96,6 +98,8 @@ class Traits:
             records = self._records(rng, times_ms.repeat(sizes), thetas.repeat(sizes), changes)
             in_time = records.times_ms < start_ms + length_ms
             return Series(*(column[in_time] for column in records))
+        if self.jitter_sd:
+            thetas *= rng.lognormal(-(self.jitter_sd**2) / 2, self.jitter_sd, len(thetas))
         thetas = _changed(thetas, times_ms, step_ms, changes)
         if self.clumping > 1:
             concentrations = 1 / self._correlations(sizes) - 1

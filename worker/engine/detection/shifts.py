@@ -12,12 +12,13 @@ from worker.engine.detection.usual import DetectorRows
 from worker.engine.estimates import Shift
 from worker.engine.incidents import alert_noise
 from worker.engine.stream_table import Column
-from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows
+from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.jit import kernel
+from worker.kernels.prefetch import prefetch
 from worker.model.shift import detector, noise
-from worker.model.shift.parameters import parameters
-from worker.model.shift.slots import STATE_SIZE
+from worker.model.shift.parameters import LAG_FROM_MS, LAG_MS, parameters
+from worker.model.shift.slots import MEANS, STATE_SIZE
 
 COLUMN = "shift_detector"
 VERSION = 2
@@ -27,6 +28,8 @@ VERSION = 2
 _DIRECTION, _NUMBERS = 2, 3
 _NOISE = _NUMBERS + detector.FOUND_SIZE
 _FINDING_SIZE = _NOISE + alert_noise.SIZE
+# With many streams, a step would mostly wait for its row to come from memory.
+_ROWS_AHEAD, _SLOTS_A_LINE = 8, 8
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,10 @@ class ShiftDetector:
             settings.windows[0].length_ms if settings.windows else np.inf,
         )
         self.fresh_rows: Mapping[str, Column] = {COLUMN: np.zeros(STATE_SIZE)}
+
+    def allow_for_lag(self, lag_ms: int, from_ms: int = NEVER_MS) -> None:
+        """Ones are reported this much later than zeros, and steps from then on may show it."""
+        self._parameters[[LAG_MS, LAG_FROM_MS]] = lag_ms, from_ms
 
     def find(self, columns: Mapping[str, Column], steps: Steps) -> Ints:
         findings, done = [np.empty((0, _FINDING_SIZE), np.int64)], 0
@@ -102,6 +109,13 @@ def _take_steps(
     for row in range(first_row, len(rows)):
         if count == len(found):
             return row, count
+        if row + _ROWS_AHEAD < len(rows):
+            coming = rows[row + _ROWS_AHEAD, STREAM]
+            if coming != rows[row + _ROWS_AHEAD - 1, STREAM]:
+                prefetch(totals_rows[coming], totals.PASSED)
+                prefetch(totals_rows[coming], totals.LAST_STEP_SIZE)
+                for slot in range(0, MEANS + _SLOTS_A_LINE, _SLOTS_A_LINE):
+                    prefetch(states[coming], slot)
         stream, n1, n0 = rows[row, STREAM], rows[row, N1], rows[row, N0]
         totals_row, state = totals_rows[stream], states[stream]
         time_ms = totals.note_step(totals_row, rows[row, TIME_MS], n1, n0)

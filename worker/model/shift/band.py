@@ -11,11 +11,12 @@ import numpy as np
 
 from worker.kernels.arrays import Floats, Ints
 from worker.kernels.jit import kernel
-from worker.model.shift import detector
+from worker.model.shift import blocks, detector
 from worker.model.shift.arithmetic import exp
 from worker.model.shift.parameters import MINUTE_MS
 from worker.model.shift.slots import DAYS, HOURS, SWINGS
 from worker.model.shift.usual import season, swings
+from worker.model.shift.usual.scales import BLOCK_MINUTES
 
 # The share of ordinary periods that the range is meant to hold.
 COVERAGE = 0.99
@@ -81,9 +82,11 @@ def _fill_factors(
 ) -> None:
     for row in range(len(streams)):
         if row == 0 or streams[row] != streams[row - 1]:
-            week[0, _EARLIER] = 0
+            state, week[0, _EARLIER] = states[streams[row]], 0
+            # A block of four hours teaches the last of them.
+            last_of_block = 3 if BLOCK_MINUTES[blocks.usual_scale(state)] > 60 else 0
             for hour in range(_WEEK_HOURS):
-                value, slope = season.value_and_slope(states[streams[row]], parameters, hour)
+                value, slope = season.value_and_slope(state, parameters, hour | last_of_block)
                 week[hour, _FACTOR], week[hour, _SLOPE] = exp(value), slope
                 week[hour + 1, _EARLIER] = week[hour, _EARLIER] + week[hour, _FACTOR]
         start_ms, end_ms = spans_ms[row, 0], spans_ms[row, 1]

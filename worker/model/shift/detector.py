@@ -1,9 +1,9 @@
 """The shift detector: is θ further from its forecast than this stream ordinarily strays?
 
-Each step is weighed against the forecast (`evidence`, `forecast`). When a minute ends, its counts
-teach the cycles (`season`) and the swings (`swings`), and the forecast is renewed. When the
-evidence suffices, `verdict` decides whether the change is worth an alert, and `habits`
-whether the stream makes it every day.
+Each step is weighed against the forecast (`evidence`, `forecast`). When a block ends, as a rule
+after a minute (`blocks`), its counts teach the cycles (`season`) and the swings (`swings`), and the
+forecast is renewed. When the evidence suffices, `verdict` decides whether the change is worth an
+alert, and `habits` whether the stream makes it every day.
 
 A stream's state is one row, whose slots `slots` names. Results depend on nothing but the sequence
 of steps.
@@ -13,7 +13,7 @@ from math import inf
 
 from worker.kernels.arrays import Floats, Ints
 from worker.kernels.jit import kernel
-from worker.model.shift import evidence, forecast, noise, onset, verdict
+from worker.model.shift import blocks, evidence, forecast, noise, onset, verdict
 from worker.model.shift.arithmetic import exp, log
 from worker.model.shift.parameters import (
     FIXED_DISPERSION,
@@ -49,7 +49,7 @@ from worker.model.shift.slots import (
     WINDOW_DISPERSION,
     tail_of,
 )
-from worker.model.shift.usual import habits, overdispersion, scales, season, swings
+from worker.model.shift.usual import habits, overdispersion, scales, season, spikes, swings
 
 # What an alert fills in: the onset's time; n1 and n0 from the last alert up to the onset; n1 and n0
 # from the onset through this step; and the θ that was expected of those, times THETA_SCALE.
@@ -78,17 +78,19 @@ def step(state: Floats, parameters: Floats, time_ms: int, n1: int, n0: int, foun
     if time_ms > state[BLOCK_LAST_MS] or state[BLOCK_LAST_MS] == 0:
         _next_block(state, parameters, time_ms // MINUTE_MS)
         gap_ms = 0.0
-    phi = 1.0
-    if size > 1:
-        phi = overdispersion.allowance(state, size)
-        overdispersion.compare(state, ones, size, phi)
-    phi = parameters[FIXED_DISPERSION] or phi + state[BURSTS]
+    clumping = overdispersion.allowance(state, size) if size > 1 else 1.0
+    phi = parameters[FIXED_DISPERSION] or clumping + state[BURSTS]
 
     summed = 0.0
     if state[SIZE] > 0:
-        p = forecast.predict(state, gap_ms)
-        summed = evidence.weigh(state, parameters, stake, ones, size, p, phi)
+        p, weighed = forecast.predict(state, gap_ms), ones
+        if clumping > spikes.LEAST_DISPERSION and not parameters[FIXED_DISPERSION]:
+            spikes.learn(state, ones, size, p, phi)
+            weighed = spikes.tempered(state, ones, size, p, phi)
+        summed = evidence.weigh(state, parameters, stake, weighed, size, p, phi)
         onset.follow(state, parameters, time_ms, ones, size)
+    if size > 1:
+        overdispersion.compare(state, ones, size, clumping)
     state[ONES] += ones
     state[SIZE] += size
     state[EXPOSURE] += size * state[FACTOR]
@@ -96,6 +98,8 @@ def step(state: Floats, parameters: Floats, time_ms: int, n1: int, n0: int, foun
     state[RECENT_SIZE] += size
     state[BLOCK_ONES] += ones
     state[BLOCK_SIZE] += size
+    if state[BLOCK_SIZE] >= blocks.FULL_SIZE and time_ms + MINUTE_MS <= state[BLOCK_LAST_MS] < inf:
+        blocks.end_with_minute(state, time_ms)
     return 0 if summed < 1 else _judge(state, parameters, stake, found)
 
 
@@ -115,7 +119,7 @@ def restart(state: Floats) -> None:
     state[EARLIER_SIZE] += state[SIZE]
     for slot in range(ONES, BASELINE_END):
         state[slot] = 0
-    state[INHERITED] = 0
+    tail_of(state)[INHERITED] = 0
     scales.cut(tail_of(state))
 
 
@@ -145,20 +149,24 @@ def _judge(state: Floats, parameters: Floats, stake: float, found: Ints) -> int:
 
 
 @kernel()
-def _next_block(state: Floats, parameters: Floats, minute: int) -> None:
+def _next_block(state: Floats, parameters: Floats, first_minute: int) -> None:
+    """A block goes by its last minute."""
+    tail, minute = tail_of(state), blocks.last_minute(state, first_minute)
     if state[BLOCK_LAST_MS] == 0:
         state[FACTOR], minutes = 1.0, 1.0
     else:
         last_minute = int(state[BLOCK_LAST_MS]) // MINUTE_MS
         minutes = float(minute - last_minute)
-        state[BLOCKS] += 1
-        state[PACE] += (log(minutes) - state[PACE]) / min(state[BLOCKS], _PACE_MEMORY_BLOCKS)
+        tail[BLOCKS] += 1
+        pace = log(minutes) if minutes > 1 else 0.0
+        state[PACE] += (pace - state[PACE]) / min(tail[BLOCKS], _PACE_MEMORY_BLOCKS)
+        blocks.learn_rate(state, minutes)
         _learn_level(state, parameters, minutes)
         if _learn_swings(state, last_minute, minute):
             state[WINDOW_DISPERSION] = noise.over_span(state, parameters[WINDOW_MS])
         _learn_cycles(state, parameters, last_minute, minute)
         state[BLOCK_ONES] = state[BLOCK_SIZE] = 0
-        state[BURSTS] = swings.bursts(tail_of(state))
+        state[BURSTS] = swings.bursts(tail)
     phi = usual_dispersion(state, parameters)
     forecast.advance(state, minutes, phi, is_swinging(state, parameters))
     strictness = max(parameters[MINUTE_STRICTNESS] - state[PACE], parameters[LEAST_STRICTNESS])
@@ -169,12 +177,13 @@ def _next_block(state: Floats, parameters: Floats, minute: int) -> None:
 
 @kernel()
 def _learn_level(state: Floats, parameters: Floats, minutes: float) -> None:
-    if state[INHERITED]:
-        state[INHERITED] += minutes
+    tail = tail_of(state)
+    if tail[INHERITED]:
+        tail[INHERITED] += minutes
         # The first anchor lasts as long as any evidence does.
         anchor_minutes = (state[LAST_TIME_MS] - state[ANCHOR_TIME_MS]) / MINUTE_MS
-        if state[INHERITED] > min(anchor_minutes + _INHERITANCE_SLACK, _INHERITANCE_MINUTES):
-            state[INHERITED] = 0
+        if tail[INHERITED] > min(anchor_minutes + _INHERITANCE_SLACK, _INHERITANCE_MINUTES):
+            tail[INHERITED] = 0
             forecast.forget(state)
     if forecast.has_level(state):
         followed, released = forecast.update(state, minutes)
@@ -186,9 +195,10 @@ def _learn_level(state: Floats, parameters: Floats, minutes: float) -> None:
 
 @kernel()
 def _learn_swings(state: Floats, minute: int, next_minute: int) -> bool:
-    state[UNSETTLED_MINUTES] = max(state[UNSETTLED_MINUTES] - (next_minute - minute), 0.0)
+    tail = tail_of(state)
+    tail[UNSETTLED_MINUTES] = max(tail[UNSETTLED_MINUTES] - (next_minute - minute), 0.0)
     if _block_alerted(state) or evidence.for_large_shifts(state) > _SUSPICIOUS:
-        state[UNSETTLED_MINUTES] = _SETTLING_MINUTES
+        tail[UNSETTLED_MINUTES] = _SETTLING_MINUTES
     ones = zeros = 0.0
     if not _block_alerted(state):
         ones, zeros = state[BLOCK_ONES], state[BLOCK_SIZE] - state[BLOCK_ONES]
@@ -199,7 +209,7 @@ def _learn_swings(state: Floats, minute: int, next_minute: int) -> bool:
         else:
             ones /= state[FACTOR]
     phi = overdispersion.estimate(state)
-    return swings.learn(state, ones, zeros, phi, minute, next_minute, state[UNSETTLED_MINUTES] > 0)
+    return swings.learn(state, ones, zeros, phi, minute, next_minute, tail[UNSETTLED_MINUTES] > 0)
 
 
 @kernel()
@@ -231,6 +241,5 @@ def usual_dispersion(state: Floats, parameters: Floats) -> float:
 @kernel(inline="always")
 def is_swinging(state: Floats, parameters: Floats) -> bool:
     """Whether the forecast allows for swings."""
-    return bool(
-        parameters[STAKE_PER_MS] > 0 and not (parameters[FIXED_DISPERSION] or state[INHERITED])
-    )
+    is_fixed = parameters[FIXED_DISPERSION] or tail_of(state)[INHERITED]
+    return bool(parameters[STAKE_PER_MS] > 0 and not is_fixed)

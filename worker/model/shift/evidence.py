@@ -62,6 +62,7 @@ def weigh(
     count, share = if_greater(direction, 0, ones, size - ones), if_greater(direction, 0, p, 1 - p)
     if size == 1 and phi == 1:
         ratio = (1 + rise * count) / (1 + rise * share)
+        staked = _staked(state, parameters, stake)
     else:
         # The forecast's own error adds to the variance.
         doubt = 1 + size / (state[RECENT_SIZE] + 1)
@@ -69,14 +70,16 @@ def weigh(
         # about the skewness of a geometric number of retries.
         unit = 1.0 if parameters[FIXED_DISPERSION] else sqrt(phi / (phi - state[BURSTS]))
         # A burst carries the evidence well past 1, which leaves most of a plain stake unspent.
-        stake *= min(unit * unit, _GREATEST_OVERSHOOT)
+        # Evidence for a fall of the rarer outcome comes smoothly, between the bursts.
+        overshoot = if_greater(share, 0.5, 1, min(unit * unit, _GREATEST_OVERSHOOT))
+        staked = _staked(state, parameters, stake * overshoot)
         ratio = likelihood_ratio(1 + rise, count / unit, size / unit, share, phi * doubt / unit)
         if phi > _LEAST_CLUMPING and unit < _GREATEST_UNIT:
             rarer = min(p, 1 - p)
             shape = size * rarer / (phi * doubt * (1 - rarer) - 1)
             if shape < _FEW_CLUMPS:
                 return _weigh_clumps(state, parameters, stake, ones, size, p, shape, ratio)
-    evidence = _staked(state, parameters, stake) * ratio
+    evidence = staked * ratio
     store(state, EVIDENCE, evidence)
     return float(total(evidence))
 
@@ -99,7 +102,7 @@ def _weigh_clumps(
 
 
 @kernel(inline="always")
-def _staked(state: Floats, parameters: Floats, stake: float) -> Lanes:
+def _staked(state: Floats, parameters: Floats, stake: Lanes) -> Lanes:
     return load(state, EVIDENCE, SHIFTS) + stake * load(parameters, STAKE_SHARES, SHIFTS)
 
 

@@ -15,10 +15,12 @@ in units of φ, so that they are put right as φ is learnt.
 West, Harrison and Migon (1985), Journal of the American Statistical Association 80, 73-83.
 """
 
+import numpy as np
+
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.kernels.simd import load, store, total
-from worker.model.shift.arithmetic import exp, log
+from worker.kernels.simd import Lanes, if_greater, load, store, total
+from worker.model.shift.arithmetic import MAX_POWER, exp, exp_of_lanes, log
 from worker.model.shift.parameters import MINUTE_MS
 from worker.model.shift.slots import (
     BLOCK_ONES,
@@ -40,6 +42,10 @@ from worker.model.shift.usual import swings
 
 # Rounding must not take the variance to 0, even after 2^53 observations.
 _LEAST_VARIANCE = 1e-15
+# For each part: how fast it fades, which the level does not, and what a minute leaves of it.
+_FADING_PER_MINUTE = np.append(0.0, 1 / swings.MEMORY_MINUTES)
+_KEPT_BY_A_MINUTE = np.exp(-_FADING_PER_MINUTE).round(12)
+_IDENTITY = np.eye(PARTS).ravel()
 
 
 @kernel(inline="always")
@@ -90,36 +96,49 @@ def update(state: Floats, minutes: float) -> tuple[float, float]:
     with_sum = load(state, COVARIANCES, PARTS)
     for part in range(1, PARTS):
         with_sum = with_sum + load(state, _at(part, 0), PARTS)
-    followed = held = 0.0
     for part in range(PARTS):
         row = load(state, _at(part, 0), PARTS)
-        share = total(row) / variance
-        state[MEANS + part] += share * surprise
-        store(state, _at(part, 0), row - with_sum * (share * gain))
-        if part > 0 and share > 0:
-            followed += share
-            held += share / (1 - exp(-minutes / swings.MEMORY_MINUTES[part - 1]))
+        store(state, _at(part, 0), row - with_sum * (total(row) * (gain / variance)))
+    shares = with_sum * (1 / variance)
+    store(state, MEANS, load(state, MEANS, PARTS) + shares * surprise)
+    faded = 1 - _kept(minutes)
+    shares = if_greater(shares * faded, 0, shares, 0)
+    followed, held = total(shares), total(if_greater(shares, 0, shares / faded, 0))
     return min(followed, 1.0) * gain, followed / held if held > 0 else 1.0
 
 
 @kernel()
 def advance(state: Floats, minutes: float, phi: float, swinging: bool) -> None:
     """Let the swings fade and be renewed, up to the block that opens."""
+    kept, has_one = _kept(minutes), has_level(state)
+    if has_one:
+        store(state, MEANS, load(state, MEANS, PARTS) * kept)
+        for part in range(PARTS):
+            row = load(state, _at(part, 0), PARTS)
+            store(state, _at(part, 0), row * kept * _lane(kept, part))
     state[DRIFT_PER_MS] = 0
-    for swing in range(SWINGS):
-        part, memory_minutes = 1 + swing, swings.MEMORY_MINUTES[swing]
-        variance = swings.allowance(state, swing) / phi if swinging else 0.0
-        state[DRIFT_PER_MS] += 2 * variance / (memory_minutes * MINUTE_MS)
-        if has_level(state):
-            kept = exp(-minutes / memory_minutes)
-            state[MEANS + part] *= kept
-            for other in range(PARTS):
-                state[_at(part, other)] *= kept
-                state[_at(other, part)] *= kept
-            state[_at(part, part)] += variance * (1 - kept * kept)
-    if has_level(state):
+    for part in range(1, PARTS if swinging else 1):
+        variance = swings.allowance(state, part - 1) / phi
+        state[DRIFT_PER_MS] += variance * _FADING_PER_MINUTE[part] * (2 / MINUTE_MS)
+        if has_one:
+            state[_at(part, part)] += variance * (1 - _lane(kept, part) ** 2)
+    if has_one:
         a, b, _ = _as_counts(state)
         state[RECENT_ONES], state[RECENT_SIZE] = a - 0.5, a + b - 1
+
+
+@kernel(inline="always")
+def _lane(parts: Lanes, part: int) -> float:
+    return float(total(parts * load(_IDENTITY, part * PARTS, PARTS)))
+
+
+@kernel(inline="always")
+def _kept(minutes: float) -> Lanes:
+    """The share of each part that is left after so long."""
+    if minutes == 1:
+        return load(_KEPT_BY_A_MINUTE, 0, PARTS)
+    power = load(_FADING_PER_MINUTE, 0, PARTS) * minutes
+    return exp_of_lanes(0 - if_greater(power, MAX_POWER, MAX_POWER, power))
 
 
 @kernel()

@@ -9,6 +9,7 @@ import numpy as np
 
 from worker.kernels.arrays import Bools, Floats, Ints
 from worker.kernels.jit import kernel
+from worker.model.shift import blocks
 from worker.model.shift.parameters import FIXED_DISPERSION, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
     EARLIER_SIZE,
@@ -70,14 +71,25 @@ def _at_scale(state: Floats, scale: int, shorter: float) -> float:
     """`shorter` is the dispersion over shorter spans."""
     tail = tail_of(state)
     if scale > 1:
-        return scales.for_intervals(tail, scale, shorter)
-    dispersion = scales.for_intervals(tail, scale, 1.0)
-    if scale == 1:
+        return scales.for_intervals(tail, scale, shorter, scale)
+    dispersion = scales.for_intervals(tail, scale, 1.0, scale)
+    if scale == 0:
+        dispersion = max(dispersion, _in_thin_blocks(state))
+    else:
         # The minutes prove bursts soonest, but show only part of them.
-        minutes = scales.for_intervals(tail, 0, 1.0)
+        minutes = scales.for_intervals(tail, 0, 1.0, 0)
         bursts = max(minutes - max(state[TRIPLE_CHI_SQUARE], 1.0), 0.0)
         dispersion = max(dispersion, minutes + bursts * (1 / swings.BURSTS_SEEN_BY_MINUTES - 1))
     return max(dispersion, shorter)
+
+
+@kernel()
+def _in_thin_blocks(state: Floats) -> float:
+    """A thin stream's blocks hold too little to show swings, so what they show is bursts."""
+    scale = blocks.usual_scale(state)
+    if scale == 0:
+        return 1.0
+    return scales.for_intervals(tail_of(state), scale, 1.0, 0)
 
 
 @kernel(inline="always")

@@ -21,8 +21,10 @@ DAILY_USE, WEEKLY_USE = 6, 7
 IGNORED, AS_PROVEN, IN_FULL = range(3)
 # −ln(stake) for steps a minute apart, and at its least.
 MINUTE_STRICTNESS, LEAST_STRICTNESS = 8, 9
+# How much later ones are reported than zeros, on average, and the first time that this bears on.
+LAG_MS, LAG_FROM_MS = 10, 11
 # SHIFTS slots each.
-ODDS_RATIOS = 10
+ODDS_RATIOS = 12
 DIRECTIONS = ODDS_RATIOS + SHIFTS
 STAKE_SHARES = DIRECTIONS + SHIFTS
 IS_SUDDEN = STAKE_SHARES + SHIFTS
@@ -68,6 +70,6 @@ def parameters(
     # The least margin is under that half, so that an anchor lasts as long as any evidence does.
     margins = np.geomspace(least / 2.5, 0.8, ANCHORS - 1).round(6)
     strictness = -np.log([max(stakes[0] * MINUTE_MS, stakes[1]), stakes[2]]).round(6)
-    scalars = [*stakes, min_shift, dispersion or 0.0, window_ms, *_USES[season], *strictness]
+    scalars = [*stakes, min_shift, dispersion or 0.0, window_ms, *_USES[season], *strictness, 0, 0]
     directions = np.repeat([1, -1], SIDE)
     return np.hstack([scalars, odds_ratios * 2, directions, _SHARES, _IS_SUDDEN, margins, 0.0])

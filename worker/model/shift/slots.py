@@ -17,7 +17,7 @@ SWINGS = 3
 SCALES = 5
 
 LAST_TIME_MS = 0
-# A block is the steps of one minute of the clock.
+# A block is the steps of one minute of the clock or, in a thin stream, of longer.
 BLOCK_LAST_MS = 1  # The open block's last millisecond, which is never 0 once there is a block.
 BLOCK_ONES = 2
 BLOCK_SIZE = 3
@@ -58,12 +58,9 @@ TRIPLE_SIZE = LAST_STEP + 7  # The weighted mean size of their steps.
 TRIPLE_SIZE_VARIANCE = LAST_STEP + 8
 TRIPLE_COVARIANCE = LAST_STEP + 9  # Of size and χ².
 
-BLOCKS = LAST_STEP + 10  # How many have closed.
-PACE = LAST_STEP + 11  # The mean of ln(minutes from one block to the next).
-INHERITED = LAST_STEP + 12  # Minutes for which format 1's evidence has been followed, or 0.
-UNSETTLED_MINUTES = LAST_STEP + 13  # How much longer to be wary of learning swings.
-EARLIER_SIZE = LAST_STEP + 14  # The observations of earlier baselines.
-TAIL = LAST_STEP + 15
+PACE = LAST_STEP + 10  # The mean of ln(minutes from one block to the next).
+EARLIER_SIZE = LAST_STEP + 11  # The observations of earlier baselines.
+TAIL = LAST_STEP + 12
 
 # The tail. For each time scale: the blocks so far in the open longer one, with the cycles divided
 # out; then the contrasts' number and weight, their mean χ², and their blocks' mean n θ (1 − θ).
@@ -106,7 +103,15 @@ WEEK_TRUST = WEEK_REFERENCE + 4  # From 0 to 1.
 WEEK_PROFILES_SCATTER = WEEK_REFERENCE + 5  # As WEEK_SCATTER, but about the profiles.
 WEEK_VALUES = WEEK_REFERENCE + 6  # A byte for each hour around the weekend, then of a midweek day.
 WEEKEND_HOURS = 76
-TAIL_END = WEEK_VALUES + (WEEKEND_HOURS + HOURS) // 4
+
+BLOCKS = WEEK_VALUES + (WEEKEND_HOURS + HOURS) // 4  # How many have closed, up to 2^24.
+AGE_MINUTES = BLOCKS + 1  # Up to a week.
+RATE = BLOCKS + 2  # Observations a minute, over about that long.
+INHERITED = BLOCKS + 3  # Minutes for which format 1's evidence has been followed, or 0.
+UNSETTLED_MINUTES = BLOCKS + 4  # How much longer to be wary of learning swings.
+SPIKES = BLOCKS + 5  # How many lone steps have been far out.
+SPIKE_EXCESS = BLOCKS + 6  # Their mean excess over the model's, less 1.
+TAIL_END = BLOCKS + 7
 
 STATE_SIZE = TAIL + (TAIL_END + 1) // 2
 

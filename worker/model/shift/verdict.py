@@ -1,16 +1,16 @@
 """Whether a change that the evidence has proved is worth an alert, and which onset to report.
 
-It must reach `min_shift`, give or take 1.5 standard errors. It must also be clearly more than the
+It must reach `min_shift`, give or take 2.5 standard errors. It must also be clearly more than the
 stream ordinarily does in that time: more than its cycles' leeway, and within a day more than its
 swings' standard deviation. Real feeds make small sudden moves far more often than a model of
-smooth swings allows.
+smooth swings allows. And records that are still to come must not explain it (`pending`).
 """
 
 from math import sqrt
 
 from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
-from worker.model.shift import onset
+from worker.model.shift import onset, pending
 from worker.model.shift.arithmetic import exp, log
 from worker.model.shift.parameters import MIN_SHIFT, MINUTE_MS, STAKE_PER_MS
 from worker.model.shift.slots import (
@@ -23,7 +23,7 @@ from worker.model.shift.slots import (
     SIZE,
     tail_of,
 )
-from worker.model.shift.usual import season, swings
+from worker.model.shift.usual import habits, season, swings
 
 NO_ALERT = -1
 # In a stream that tells little, stakes alone add up to 1. Before and after must differ by at least
@@ -33,6 +33,11 @@ _LEAST_SCORE = 4.0
 _BRIEF_STANDARD_ERRORS, _LASTING_STANDARD_ERRORS = 3.0, 2.0
 # How far a change's own log-likelihood ratio may fall short of what the budget asks of its span.
 _SHORTFALL = 1.5
+# How far a change may seem to fall short of `min_shift`. The baseline's own error does not pass,
+# so with less a shift of just that size would now and then be held back for ever.
+_SHORT_STANDARD_ERRORS = 2.5
+# An earlier shift may have been an edge of office hours if it began this long before another.
+_HELD_MINUTES = 240
 
 
 @kernel()
@@ -44,6 +49,8 @@ def anchor_to_report(
     for anchor in range(ANCHORS):
         binomial_score, change = onset.contrast(state, anchor, direction)
         if binomial_score < _LEAST_SCORE:
+            continue
+        if pending.could_explain(state, parameters, anchor, direction, phi):
             continue
         span_ms = state[LAST_TIME_MS] - state[ANCHOR_TIME_MS + anchor]
         score = binomial_score / (phi + (_swing_dispersion(state, anchor) if swinging else 0.0))
@@ -57,8 +64,8 @@ def anchor_to_report(
             is_unusual &= score > -log(max(stake, span_ms * parameters[STAKE_PER_MS])) - _SHORTFALL
         over_least = (1 - parameters[MIN_SHIFT] / change) * sqrt(2 * binomial_score / phi)
         if score > best_score:
-            # With no allowance, a shift of just `min_shift` would be held back half of the time.
-            likeliest, best_score, large_enough = anchor, score, is_unusual and over_least > -1.5
+            likeliest, best_score = anchor, score
+            large_enough = is_unusual and over_least > -_SHORT_STANDARD_ERRORS
         # A small old shift outscores a large new one for a long time, and must not hide it.
         if min(over_least, over_ordinary) > sqrt(-2 * log(stake)) and score > surest_score:
             surely_large, surest_score = anchor, score
@@ -70,13 +77,14 @@ def _ordinary_change(
     state: Floats, parameters: Floats, anchor: int, direction: int, swinging: bool
 ) -> float:
     """For the time since the anchor, relative to the rarer outcome."""
-    if state[INHERITED]:
+    if tail_of(state)[INHERITED]:
         return 0.0
     first_minute = int(state[ANCHOR_TIME_MS + anchor]) // MINUTE_MS
     last_minute = int(state[LAST_TIME_MS]) // MINUTE_MS
     before_size = state[ANCHOR_SIZE + anchor]
     baseline_minutes = (last_minute - first_minute + 1) * before_size / (state[SIZE] - before_size)
-    log_odds = season.leeway(state, parameters, first_minute, last_minute, baseline_minutes)
+    modest = habits.largest_modest_change(state, first_minute - _HELD_MINUTES)
+    log_odds = season.leeway(state, parameters, first_minute, last_minute, baseline_minutes, modest)
     if swinging and last_minute - first_minute < season.DAY_MINUTES:
         log_odds = max(log_odds, sqrt(swings.learnt_variance(tail_of(state))))
     usual = onset.expected(state, anchor)

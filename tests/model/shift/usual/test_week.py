@@ -45,3 +45,22 @@ def test_an_incident_in_the_first_weekend_has_no_echo(usual):
 def test_a_lasting_shift_amid_office_hours_alerts_once():
     [alert] = later_alerts(office() * np.where(DAYS < 18.2, 1, 2))
     assert alert.direction == 1
+
+
+@pytest.mark.parametrize("born_day", [0, 1.3, 2.2, 3.6, 4.5])
+def test_in_the_first_week_only_the_first_edge_alerts(born_day):
+    week = slice(round(born_day * 1440), round((born_day + 7) * 1440))
+    stream = Stream()
+    times_ms = np.arange(len(DAYS))[week] * MINUTE_MS
+    assert len(stream.feed(times_ms, stream.rng.binomial(20_000, office()[week]), 20_000)) <= 1
+
+
+def test_a_tripling_alerts_in_the_first_week_of_office_hours():
+    alerts = Stream().simulate(office() * np.where(DAYS < 4.5, 1, 3), 20_000, MINUTE_MS)
+    assert any(alert.time_ms == 4.5 * DAY_MS for alert in alerts)
+
+
+def test_the_end_of_a_modest_incident_in_the_first_week_alerts_about_a_day_late():
+    thetas = np.where(abs(DAYS - 4.5) < 0.15, 0.045, 0.03)
+    [up, down] = Stream().simulate(thetas, 20_000, MINUTE_MS)
+    assert (up.direction, down.direction) == (1, -1) and down.time_ms < 5.8 * DAY_MS

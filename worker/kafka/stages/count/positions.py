@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from worker.count.tallier import Tallied
+from worker.engine.lateness import OutcomeLag
 from worker.engine.tallies import NEVER_MS
 from worker.kafka.client.reader import Fetch
 from worker.kafka.clocks import wall_ms
@@ -38,10 +39,12 @@ class Position:
 
     def __post_init__(self) -> None:
         self._time = PartitionTime(self.observed_at_ms)
+        self._lag = OutcomeLag()
 
     def note_piece(self, next_offset: int, tallied: Tallied, rows: int, steady_ms: int) -> None:
         self.offset = next_offset
         self.uncommitted_rows += rows
+        self._lag.observe(tallied.times_ms, tallied.ones, tallied.verdicts)
         if self._time.observe(tallied.times_ms, tallied.verdicts, wall_ms()):
             self.observed_at_ms = steady_ms
 
@@ -83,6 +86,7 @@ class Position:
             keeps_pace=time.keeps_pace,
             due_ms=due_ms,
             periods=periods,
+            lag_ms=self._lag.ms,
         )
 
     def open_rows(self, watermark_ms: int) -> int:

@@ -29,6 +29,8 @@ _GREATEST_EXCESS = 0.47
 GREATEST_MOVE = 1 / 3
 # A weekly habit may miss a week.
 _MEMORY_DAYS = 15
+# Cycles seldom move the odds by more than a factor of two at a stroke.
+_MODEST_CHANGE = 0.7
 
 
 @kernel()
@@ -60,3 +62,15 @@ def note(state: Floats, onset_minute: int, change: float) -> bool:
     tail[weakest + HABIT_DAY], tail[weakest + HABIT_MINUTE] = divmod(onset_minute, DAY_MINUTES)
     tail[weakest + HABIT_CHANGE], tail[weakest + HABIT_SIGHTINGS] = change, 1
     return False
+
+
+@kernel()
+def largest_modest_change(state: Floats, before_minute: int) -> float:
+    """Of the remembered shifts that began by then and that a cycle could make, in log-odds."""
+    tail, largest = tail_of(state), 0.0
+    for at in range(HABITS, HABITS_END, HABIT_SLOTS):
+        minute = int(tail[at + HABIT_DAY]) * DAY_MINUTES + int(tail[at + HABIT_MINUTE])
+        change = abs(tail[at + HABIT_CHANGE])
+        if minute <= before_minute and change < _MODEST_CHANGE:
+            largest = max(largest, change)
+    return largest

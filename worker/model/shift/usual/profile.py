@@ -211,9 +211,9 @@ def _trust(cycle: Tail, sums: int) -> float:
 
 @kernel()
 def _seen_count(cycle: Tail) -> int:
-    count = 0
-    for period in range(_length(cycle)):
-        count += _has(cycle, SEEN, period)
+    bits, count = int(cycle[SEEN]), 0
+    while bits:
+        bits, count = bits & (bits - 1), count + 1
     return count
 
 

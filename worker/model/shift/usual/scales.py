@@ -41,12 +41,15 @@ def freedom(tail: Tail, scale: int) -> float:
 
 
 @kernel(inline="always")
-def for_intervals(tail: Tail, scale: int, known: float) -> float:
-    """The scale's dispersion where it is proved to be more than `known`, and otherwise that."""
+def for_intervals(tail: Tail, scale: int, known: float, rank: int) -> float:
+    """The scale's dispersion where it is proved to be more than `known`, and otherwise that.
+
+    `rank` is how many shorter scales the stream has.
+    """
     # Independent rare outcomes vary less from contrast to contrast than their weight suggests.
     count = float(tail[scale * SCALE_SLOTS + SCALE_COUNT])
     degrees = min(_FREEDOM * count, 8 * freedom(tail, scale))
-    return known * contrasts.proven(chi_square(tail, scale) / known, degrees, _PROOF[scale])
+    return known * contrasts.proven(chi_square(tail, scale) / known, degrees, _PROOF[rank])
 
 
 @kernel(inline="always")

@@ -12,6 +12,7 @@ from worker.kernels.arrays import Floats
 from worker.kernels.jit import kernel
 from worker.model.shift.parameters import DAILY_USE, IGNORED, IN_FULL, WEEKLY_USE
 from worker.model.shift.slots import (
+    AGE_MINUTES,
     DAILY,
     DAYS,
     HABITS,
@@ -38,6 +39,8 @@ _SLOWEST_DAILY_PACE = round(log(13 * HOUR_MINUTES), 6)
 _SLOWEST_WEEKLY_PACE = round(log(2 * DAY_MINUTES), 6)
 # What a weekend may do to a stream that has not yet had one.
 _UNSEEN_WEEKEND = 0.18
+# The most that is allowed for an edge of office hours that are not yet learnt.
+_GREATEST_EDGE = 0.6
 
 
 @kernel(inline="always")
@@ -127,13 +130,17 @@ def _slope(before: float, value: float, after: float) -> float:
 
 @kernel()
 def leeway(
-    state: Floats, parameters: Floats, first_minute: int, last_minute: int, baseline_minutes: float
-) -> float:
+    state: Floats, parameters: Floats,
+    first_minute: int, last_minute: int, baseline_minutes: float, earlier_change: float,
+) -> float:  # fmt: skip
     """How far the cycles may be out between these minutes, in log-odds.
 
     A real edge seldom falls on the hour or at midnight in UTC, and clocks change. So for a few
     hours θ may stand anywhere in the range of the hours around, and for a few days anywhere in
     that of the week.
+
+    A stream that has shifted by `earlier_change` in its first week may have office hours. The first
+    edge looks like an incident, but the rest of that week's need not alert.
     """
     hours, days, largest = daily(state), weekly(state), 0.0
     minutes = last_minute - first_minute
@@ -155,9 +162,16 @@ def leeway(
             doubt = 1.0
         whole = profile.spread(hours, 0, HOURS - 1) + profile.spread(days, 0, DAYS - 1)
         largest = max(largest, doubt * whole)
+    is_young = uses_hours(state, parameters) and tail_of(state)[AGE_MINUTES] < DAYS * DAY_MINUTES
+    if is_young and minutes < DAY_MINUTES:
+        # An alert comes before the whole of an edge is seen.
+        largest = max(largest, min(2 * earlier_change, _GREATEST_EDGE))
     if minutes >= DAY_MINUTES and hours[PERIODS] - minutes / HOUR_MINUTES < DAYS * HOURS:
         # A baseline from the first week may hold a day's worth of hours that were misjudged.
-        doubt = _week_trust(state, parameters) * min(DAY_MINUTES / baseline_minutes, 1.0)
+        doubt = _week_trust(state, parameters)
+        if earlier_change > 0 and uses_hours(state, parameters):
+            doubt = 1.0
+        doubt *= min(DAY_MINUTES / baseline_minutes, 1.0)
         largest = max(largest, doubt * profile.spread(hours, 0, HOURS - 1))
     return largest
 

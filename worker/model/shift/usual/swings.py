@@ -42,8 +42,9 @@ _SETTLED_BLOCKS, _HOURLY = 720, 3
 # incident, or what may be one, is not to be learnt as usual.
 _CLIP, _CLIP_WHILE_UNSETTLED = 10.0, 3.0
 # Each term is drawn towards 0 as by a prior with this spread, plus its own size. So the short
-# scales, which say little about a slow swing, cannot make it large.
-_PRIOR_SPREAD = np.array([2.0, 0.03, 0.03, 0.03])
+# scales, which say little about a slow swing, cannot make it large. Few observations cannot tell
+# the fastest swing from bursts, and there it is left to the bursts.
+_PRIOR_SPREAD = np.array([2.0, 0.002, 0.03, 0.03])
 # A swing that doubles and halves the odds as a matter of course is news, however usual.
 _GREATEST_VARIANCE = 0.4**2
 
@@ -140,7 +141,7 @@ def learn(
         ones, zeros = scales.take(tail, scale)
         scale += 1
     # `scale` is now the longest whose block has ended.
-    if has_learnt and scale >= (_HOURLY if state[BLOCKS] > _SETTLED_BLOCKS else 1):
+    if has_learnt and scale >= (_HOURLY if tail[BLOCKS] > _SETTLED_BLOCKS else 1):
         _fit(state, phi)
     return has_learnt
 
@@ -151,9 +152,14 @@ def _fit(state: Floats, phi: float) -> None:
     tail = tail_of(state)
     for _ in range(_SWEEPS):
         for part in range(PARTS):
+            if part > 0 and not is_visible(state, part - 1):
+                tail[FITTED + part] = 0
+                continue
             slope = curvature = 0.0
             for scale in range(SCALES):
                 freedom = scales.freedom(tail, scale)
+                if freedom == 0:
+                    continue
                 seen = phi * contrasts.credible(scales.chi_square(tail, scale) / phi, freedom)
                 fitted = phi
                 for other in range(PARTS):
@@ -167,9 +173,7 @@ def _fit(state: Floats, phi: float) -> None:
             spread = _PRIOR_SPREAD[part] + value
             prior = 0.5 / (spread * spread)
             value += (slope - prior * value) / (curvature + prior)
-            if part > 0:
-                value = min(value, _GREATEST_VARIANCE) if is_visible(state, part - 1) else 0.0
-            tail[FITTED + part] = max(value, 0.0)
+            tail[FITTED + part] = max(min(value, _GREATEST_VARIANCE) if part else value, 0.0)
 
 
 @kernel(inline="always")
