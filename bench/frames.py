@@ -24,15 +24,19 @@ class Case(NamedTuple):
     # The columns that hold the laboratory and the time.
     lab: str | None
     time: str | None
+    # The outcome is whether a latency is over 300 ms, and not a boolean.
+    compares: bool = False
 
 
 CASES = {
     "weeks by lab": Case("lab", "date"),
     "weeks by lab, as strings": Case("lab_text", "date"),
     "weeks by lab, in order of date": Case("lab", "sorted_date"),
+    "weeks by lab, of latencies over 300": Case("lab", "date", compares=True),
     "weeks": Case(None, "date"),
     "labs, no time": Case("lab", None),
     "labs as strings, no time": Case("lab_text", None),
+    # Here the detectors take a step for nearly every row.
     "weeks by lab, timed to the minute": Case("lab", "minute"),
 }
 
@@ -40,6 +44,8 @@ CASES = {
 def make_frame(rows: int, case: Case) -> pl.DataFrame:
     random = np.random.default_rng(1)
     columns = {"result": pl.Series(random.random(rows, np.float32) < 0.12)}
+    if case.compares:
+        columns["result"] = pl.Series(random.exponential(150, rows))
     if case.lab:
         names = pl.Series([f"lab-{number}" for number in range(LABS)])
         names = names.cast(pl.Categorical) if case.lab == "lab" else names
@@ -54,8 +60,9 @@ def make_frame(rows: int, case: Case) -> pl.DataFrame:
 
 
 def with_theta(frame: pl.DataFrame, case: Case) -> pl.DataFrame:
-    every = case.time and "1w"
-    result = worker.analyze(frame, outcome="result", by=case.lab, time=case.time, every=every)
+    options = {"by": case.lab, "time": case.time, "every": case.time and "1w"}
+    options |= {"one": ">300", "zero": "*"} if case.compares else {}
+    result = worker.analyze(frame, outcome="result", **options)
     table = pl.DataFrame(result.periods if case.time else result.estimates)
     keys = [pl.col("start").dt.date()] * bool(case.time) + [case.lab] * bool(case.lab)
     table = table.filter(pl.col("grouping") == (case.lab or ""))
@@ -65,13 +72,14 @@ def with_theta(frame: pl.DataFrame, case: Case) -> pl.DataFrame:
 def with_polars(frame: pl.DataFrame, case: Case) -> pl.DataFrame:
     keys = [pl.col(case.time).dt.truncate("1w").dt.date()] if case.time else []
     grouped = frame.lazy().group_by(*keys, *[case.lab] * bool(case.lab))
-    return grouped.agg(pl.col("result").sum(), pl.len()).collect()
+    ones = pl.col("result") > 300 if case.compares else pl.col("result")
+    return grouped.agg(ones.sum(), pl.len()).collect()
 
 
 def with_duckdb(frame: pl.DataFrame, case: Case) -> pl.DataFrame:
     keys = [f"date_trunc('week', {case.time})::DATE"] * bool(case.time)
     keys += [case.lab] * bool(case.lab)
-    sums = "count_if(result)::BIGINT, count(*)"
+    sums = f"count_if(result{' > 300' * case.compares})::BIGINT, count(*)"
     return duckdb.from_arrow(frame.to_arrow()).aggregate(", ".join([*keys, sums])).pl()
 
 

@@ -34,8 +34,8 @@ def csv_text(tables: Iterable[Any]) -> Iterator[bytes]:
 def _for_spreadsheet(column: Any) -> Any:
     if pa.types.is_timestamp(column.type):
         times_ms = column.cast(pa.int64()).fill_null(0).to_numpy()
-        texts = written_times(times_ms, zone_named(column.type.tz))
-        return pa.array(texts, pa.string(), mask=np.array(column.is_null(), np.bool_))
+        times = written_times(times_ms, zone_named(column.type.tz))
+        return pa.array(times, pa.string(), mask=np.array(column.is_null(), np.bool_))
     if pa.types.is_string(column.type):
         encoded = column.dictionary_encode()
         texts = [

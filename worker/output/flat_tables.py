@@ -118,7 +118,7 @@ class FlatTables:
     def _table(self, first: Columns, names: Sequence[str], streams: Ints, rest: Columns) -> Any:
         """Between `first` and `rest`: each row's stream, a place in `names`, and its labels."""
         input_settings, labels = self._input_settings, [labels_of(name) for name in names]
-        by_name = {
+        by_name: dict[str, Sequence[str | None]] = {
             "stream": list(names),
             "grouping": [grouping_in(input_settings, name) for name in names],
         }

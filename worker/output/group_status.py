@@ -91,7 +91,7 @@ class GroupStatus:
 
     @property
     def _topic(self) -> str | None:
-        return self.ledger.identity and self.ledger.identity.topic
+        return self.ledger.identity.topic if self.ledger.identity else None
 
     @property
     def _false_alerts_per_day(self) -> float:

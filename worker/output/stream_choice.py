@@ -46,7 +46,7 @@ def weightiest_alerts(alerts: Sequence[Alert], most: int) -> list[Alert]:
     last_of_side = {(a.stream, a.side): a for a in alerts if isinstance(a, Threshold)}
     firing = {id(alert) for alert in last_of_side.values() if alert.state == "firing"}
     turns: Counter[str] = Counter()
-    ranked = []
+    ranked: list[tuple[int, int, int]] = []
     for place in np.argsort(-_strengths(alerts), kind="stable").tolist():
         alert = alerts[place]
         turns[alert.stream] += 1

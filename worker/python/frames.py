@@ -31,7 +31,7 @@ def _of_polars(frame: Any) -> Frame:
         if series.dtype.is_object():
             return _spelled(series)
         categories = getattr(series.dtype, "categories", None)
-        if not hasattr(categories, "to_series"):
+        if categories is None or not hasattr(categories, "to_series"):
             return pa.chunked_array(series)
         # Polars would number a Categorical afresh, which takes longer than counting it.
         dictionary = pa.chunked_array(categories.to_series()).cast(pa.large_string())

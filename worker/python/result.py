@@ -104,7 +104,7 @@ def open_analysis(
         step_rows = None
         if not (input_settings.count_fields or input_settings.has_versions or rejects_path):
             step_rows = 0 if input_settings.time else step_rows_for(frame.row_count)
-        opening = nullcontext(TableInMemory(frame, step_rows))
+        opening = nullcontext(TableInMemory(frame, input_settings, step_rows))
     title = title_of(paths) if paths else "a table"
     return title, analyze_table(opening, input_settings, watch_settings, rejects_path)
 

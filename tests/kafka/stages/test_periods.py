@@ -88,10 +88,10 @@ def test_an_estimates_time_never_goes_back(scenario):
         times = [each["time"] for each in estimates if each["stream"] == "all" and each["time"]]
         return list(map(datetime.fromisoformat, times))
 
-    options = "--time=at", "--window=1s", "--shards=1"
+    options = "--time=at", "--window=4s", "--shards=1"
     send(scenario, [0, 0], Counter(), every_s=1)
     worker = scenario.start(*options)
-    wait_until(lambda: max(times(), default=START) > START + timedelta(seconds=3), 120, 0.3)
+    wait_until(lambda: max(times(), default=START) > START + timedelta(seconds=3), 60, 0.3)
     worker.kill()
     before = len(times())
     send(scenario, [0, 0], Counter(), every_s=1)

@@ -37,6 +37,7 @@ def table_of(seed):
             "day": some_null((20_000 + days).astype(np.int32), pa.date32()),
             "moment": pa.array((20_000 + days) * 86_400 * 10**9, pa.timestamp("ns")),
             "ms": pa.array(random.random(ROWS) * 600),
+            "tenths": some_null(random.integers(0, 11, ROWS) / 10).cast(pa.float32()),
             "inner": pa.StructArray.from_arrays([some_null(labs)], ["site"]),
         }
     )
@@ -65,6 +66,8 @@ def results(table, options):
         {"outcome": "word", "by": ["large", "inner.site"], "where": "small!=0"},
         {"outcome": "flag"},
         {"outcome": "ms", "one": ">300", "zero": "*", "by": "lab", "time": "day"},
+        {"outcome": "tenths", "one": "0.3..0.7", "zero": "*", "where": ["tenths!=0.1", "ms<=500"]},
+        {"outcome": "small", "one": ">=2", "zero": "<2", "by": "small", "where": "inner.site>1"},
     ],
     ids=lambda options: options["outcome"],
 )

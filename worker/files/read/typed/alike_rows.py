@@ -5,14 +5,16 @@ index the counts directly; otherwise those that occur are numbered first.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from worker.files.read.typed.stretches import Stretches
 from worker.files.read.typed.value_codes import Coder, WordTable, coder_for
-from worker.kernels.arrays import Int32s, Ints
+from worker.kernels.arrays import Floats, Int32s, Ints
 from worker.kernels.byte_access import index
 from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts, grown
@@ -47,11 +49,23 @@ def parts_of(columns: Sequence[Any], start: int, end: int) -> Iterator[tuple[int
             start += len(batch)
 
 
-def count_kinds(columns: Sequence[Any], start: int, end: int, step_rows: int) -> Iterator[Kinds]:
-    """With `step_rows`, rows are alike only within one step of so many. Raises TooVaried."""
+def count_kinds(
+    columns: Sequence[Any], cuts: Mapping[int, Floats], start: int, end: int, step_rows: int
+) -> Iterator[Kinds]:
+    """With `step_rows`, rows are alike only within one step of so many. Raises TooVaried.
+
+    `cuts` has the numbers that a column is compared with, by its place, where it has no other use.
+    """
     coders = [coder_for(column.type) for column in columns]
+    stretches = {
+        at: Stretches(columns[at].type, each)
+        for at, each in cuts.items()
+        if Stretches.apply_to(columns[at].type)
+    }
     counter: _KindCounter | None = None
     for row, parts in parts_of(columns, start, end):
+        for at, each in stretches.items():
+            parts[at] = each.with_stand_ins(parts[at])
         digits = [coder.codes(part) for coder, part in zip(coders, parts, strict=True)]
         sizes = [len(coder) for coder in coders]
         if step_rows:
@@ -98,7 +112,7 @@ class _KindCounter:
         return all(size <= base for size, base in zip(sizes, self.bases, strict=True))
 
     def add(self, first_row: int, digits: Sequence[Int32s]) -> None:
-        keys = digits[0].astype(np.int32 if self._numbering is None else np.int64)
+        keys: NDArray[Any] = digits[0].astype(np.int32 if self._numbering is None else np.int64)
         for base, codes in zip(self.bases[1:], digits[1:], strict=True):
             _append_digit(keys, base, codes)
         if self._numbering is not None:

@@ -107,7 +107,9 @@ def _texts_in_place(column: Any) -> Texts | None:
         lengths = data.view(np.int32)[:: _VIEW_BYTES // _LENGTH_BYTES].copy()
         if lengths.max() > _INLINE_BYTES or len(data) > MAX_BYTES:
             return None
-        return Texts(data, np.arange(_LENGTH_BYTES, len(data), _VIEW_BYTES, np.int32), lengths)
+        return Texts(
+            data, np.arange(_LENGTH_BYTES, len(data), _VIEW_BYTES, dtype=np.int32), lengths
+        )
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         _, offsets, data = column.buffers()
         offset_type = np.int32 if pa.types.is_string(kind) else np.int64

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from worker.config.input_settings import InputSettings
 from worker.count.checks.first_rows import FIRST_ROWS
 from worker.errors import UsageError
 from worker.files.read.batch import Batch
+from worker.files.read.columns import columns_of
 from worker.files.read.typed.alike_rows import Kinds, TooVaried, count_kinds, parts_of
 from worker.files.read.typed.cells import (
     field_paths,
@@ -23,7 +25,8 @@ from worker.files.read.typed.cells import (
     shown_rows,
     texts_of,
 )
-from worker.kernels.arrays import Ints
+from worker.files.read.typed.stretches import cuts_by_column
+from worker.kernels.arrays import Floats, Ints
 from worker.kernels.texts import Texts
 
 # A smaller table is read sooner than the kernels for alike rows are loaded.
@@ -48,11 +51,11 @@ class TableInMemory:
     header_line = 0
     separator = ""
 
-    def __init__(self, frame: Frame, step_rows: int | None) -> None:
+    def __init__(self, frame: Frame, input_settings: InputSettings, step_rows: int | None) -> None:
         """Alike rows come as one, with their number, unless `step_rows` is None. Where it is not
         0, only those in one step of so many rows are alike."""
         self.notes: list[str] = []
-        self._frame, self._step_rows = frame, step_rows
+        self._frame, self._input_settings, self._step_rows = frame, input_settings, step_rows
         with self._reading():
             self._heads = [frame.column(at, FIRST_ROWS) for at in range(len(frame.names))]
         self._paths = [
@@ -84,7 +87,10 @@ class TableInMemory:
             whole = self._whole(columns)
             # Each of the first rows is looked at, for signs of versions and totals.
             yield from self._each_row(whole, 0, FIRST_ROWS)
-            yield from self._alike_rows(whole, FIRST_ROWS, row_count, self._step_rows)
+            found = columns_of(self, self._input_settings)
+            places = {field: columns.index(at) for field, at in found.items()}
+            cuts = cuts_by_column(self._input_settings, places)
+            yield from self._alike_rows(whole, cuts, self._step_rows)
 
     def _whole(self, columns: Sequence[int]) -> list[Any]:
         paths = [self._paths[column] for column in columns] if self._frame.row_count else []
@@ -96,7 +102,10 @@ class TableInMemory:
             rows = np.arange(row, row + len(parts[0]))
             yield self._batch(rows, [texts_of(part) for part in parts], None, row + len(rows))
 
-    def _alike_rows(self, whole: list[Any], start: int, end: int, step: int) -> Iterator[Batch]:
+    def _alike_rows(
+        self, whole: list[Any], cuts: Mapping[int, Floats], step: int
+    ) -> Iterator[Batch]:
+        start, end = FIRST_ROWS, self._frame.row_count
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
         # Each span finds every kind anew, unless steps keep them apart anyway.
         most_rows = _MOST_SPAN_ROWS // 8 if step else _MOST_SPAN_ROWS
@@ -106,7 +115,7 @@ class TableInMemory:
             """Also gives the rows that were left uncounted, from and to."""
             counted = []
             try:
-                for kinds in count_kinds(whole, span_start, span_end, step):
+                for kinds in count_kinds(whole, cuts, span_start, span_end, step):
                     counted.append(kinds)
             except TooVaried as varied:
                 return counted, varied.row, span_end
