@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-import worker
 from worker.count.field_names import find_field, listed, shortened
 from worker.errors import UsageError
 from worker.files.read.batch import RowFile
@@ -66,7 +65,7 @@ class Workbook:
     def _converted(self, *arguments: str) -> Iterator[tuple[IO[bytes], str]]:
         """The child's output, and what it said."""
         # The child must find this very package, wherever it was imported from.
-        folders = [str(Path(worker.__file__).parents[1]), *sys.path]
+        folders = [str(Path(__file__).parents[4]), *sys.path]
         os.lseek(self._file.fileno(), 0, os.SEEK_SET)
         with tempfile.TemporaryFile() as output:
             ran = subprocess.run(
