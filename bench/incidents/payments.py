@@ -89,12 +89,13 @@ def simulate(rng: np.random.Generator, pace: Pace, faults: list[Fault]) -> Ints:
     steps, cells = np.nonzero(sizes)
     sizes = sizes[steps, cells]
     for delay_ms in (0, *_RETRY_DELAYS_MS):
-        steps = np.minimum(steps + delay_ms // pace.step_ms, pace.steps - 1)
+        steps = steps + delay_ms // pace.step_ms
+        is_due = (sizes > 0) & (steps < pace.steps)
+        steps, cells, sizes = steps[is_due], cells[is_due], sizes[is_due]
         theta = np.maximum(thetas[steps, cells], _RETRY_FAILS if delay_ms else 0)
         failed = rng.binomial(sizes, theta)
         np.add.at(counts, (steps, cells), np.column_stack([failed, sizes - failed]))
         sizes = rng.binomial(failed, _RETRIED)
-        steps, cells, sizes = steps[sizes > 0], cells[sizes > 0], sizes[sizes > 0]
     return counts
 
 

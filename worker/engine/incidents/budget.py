@@ -24,10 +24,12 @@ LEAST_SCORE = log(1000)
 class Budget(NamedTuple):
     incident_every_ms: float
     alert_every_ms: float
+    has_fixed_dispersion: bool = False
 
     @classmethod
     def of(cls, settings: WatchSettings) -> "Budget":
-        return cls(settings.false_incident_every_ms, settings.false_alarm_every_ms or YEAR_MS)
+        alert_every_ms = settings.false_alarm_every_ms or YEAR_MS
+        return cls(settings.false_incident_every_ms, alert_every_ms, bool(settings.dispersion))
 
     def trusts_alerts(self, part: float) -> bool:
         return self.incident_every_ms <= part * self.alert_every_ms

@@ -7,7 +7,13 @@ from msgspec import Struct, structs
 
 from worker.engine.incidents import causes
 from worker.engine.incidents.budget import score
-from worker.engine.incidents.cases import Case, Level, Member, by_strength, key_of
+from worker.engine.incidents.cases import (
+    Case,
+    Level,
+    Member,
+    by_strength,
+    key_of,
+)
 from worker.engine.incidents.evidence import Report
 from worker.engine.incidents.explanation import Scene
 from worker.engine.incidents.records import Cause, Counts, Direction, Incident, State
@@ -76,45 +82,46 @@ class Casebook(Struct, forbid_unknown_fields=True):
         by_cause = {(e.direction, e.cause.report.stream): e for e in self.cases if e.is_open}
         for report in reports:
             if case := by_cause.get((report.direction, report.stream)):
-                self._take_of_cause(case, scene.member(report))
+                self._move(scene.member(report), case)
+                case.set_cause(next(each for each in case.going() if case.is_cause(each.report)))
             else:
                 others.append(report)
         if len(others) > _MOST_EXAMINED:
             others.sort(key=lambda report: (-score(report), key_of(report)))
         examined = sorted(map(scene.member, others[:_MOST_EXAMINED]), key=by_strength)
         for member in examined:
-            self._examine(member, scene)
+            self._examine(member, examined, scene)
         for direction in directions:
             if cases := self._open_cases(direction):
                 widest = max(cases, key=lambda case: len(case.members))
                 rest = others[_MOST_EXAMINED:]
                 widest.unlisted.update(each.stream for each in rest if each.direction == direction)
-        return [case for case in self.cases if case.is_open and case.direction in directions]
+        touched = [case for case in self.cases if case.is_open and case.direction in directions]
+        for case in touched:
+            if case.time_ms >= (first_ms := min(report.time_ms for report in reports)):
+                self._choose_cause(case, [], scene, case.cause.report.time_ms >= first_ms)
+        return touched
 
-    def _take_of_cause(self, case: Case, member: Member) -> None:
+    def _examine(self, member: Member, of_round: list[Member], scene: Scene) -> None:
+        report = member.report
+        host = next((e for e in self._open_cases(report.direction) if e.is_cause(report)), None)
+        if host is None:
+            finding = scene.examine(member, self.cases)
+            if finding.is_news and (mix_rise := self._mix_rise(report, scene)):
+                finding = scene.examine(member, self.cases, mix_rise)
+            host = self._host_for_news(member, scene) if finding.is_news else finding.host
+        if host := host or self._case_of(report):
+            self._move(member, host)
+            # What a new incident explains must be right before the next stream is examined.
+            if not host.published and (
+                len(host.members) == 1 or len(self._open_cases(host.direction)) == 1
+            ):
+                self._choose_cause(host, of_round, scene)
+
+    def _move(self, member: Member, case: Case) -> None:
         if (former := self._case_of(member.report)) and former is not case:
             del former.members[key_of(member.report)]
         case.join(member)
-        case.set_cause(next(each for each in case.going() if case.is_cause(each.report)))
-
-    def _examine(self, member: Member, scene: Scene) -> None:
-        report = member.report
-        former = self._case_of(report)
-        own = next((e for e in self._open_cases(report.direction) if e.is_cause(report)), None)
-        if own:
-            self._take_of_cause(own, member)
-            return
-        finding = scene.examine(member, self.cases)
-        if finding.is_news and (mix_rise := self._mix_rise(report, scene)):
-            finding = scene.examine(member, self.cases, mix_rise)
-        host, member.own_share = finding.host or former, finding.own_share
-        if finding.is_news:
-            host = self._host_for_news(member, scene)
-        if former and former is not host:
-            del former.members[key_of(report)]
-        if host:
-            host.join(member)
-            self._choose_cause(host, scene)
 
     def _mix_rise(self, report: Report, scene: Scene) -> float:
         key, rise = f"{report.direction} {key_of(report)}", scene.mix_rise(report)
@@ -133,25 +140,38 @@ class Casebook(Struct, forbid_unknown_fields=True):
         )  # fmt: skip
         for case in rivals:
             # The first stream to alert may have been only a shadow of this one.
-            if case.cause.likelihood_rate < member.likelihood_rate and not scene.is_later(
-                report, case
-            ):
+            if case.cause.weight < member.weight and not scene.is_later(report, case):
                 rest = [each for each in self.cases if each is not case]
                 if scene.examine(case.cause, [*rest, new]).host is new:
-                    case.set_cause(member)
                     return case
         rivals.sort(key=lambda case: -case.cause.weight)
         if len(rivals) >= _MANY_OPEN and member.weight < 2 * rivals[_MANY_OPEN - 1].cause.weight:
-            member.own_share = 0.0
             return rivals[0]
         self.cases.append(new)
         return new
 
-    def _choose_cause(self, case: Case, scene: Scene) -> None:
-        others = [each for each in self._open_cases(case.direction) if each is not case]
-        cause = causes.choose(case, others, scene.is_kept)
-        if not any(each.is_cause(cause.report) for each in others):
-            case.set_cause(cause)
+    def _choose_cause(
+        self, case: Case, of_round: list[Member], scene: Scene, is_renewed: bool = True
+    ) -> None:
+        report = case.cause.report
+        others = [
+            each
+            for each in self.cases
+            if each is not case
+            and each.direction == case.direction
+            and any(each.spells(report.level_from_ms, report.time_ms + 1))
+        ]
+        if others:
+            if case.published and not is_renewed:
+                return
+            of_round = [each for each in of_round if each.report.direction == case.direction]
+            cause = causes.beside_others(case, others, of_round, scene.is_kept)
+        else:
+            cause = causes.alone(case, scene.is_kept)
+        # A common label is no member.
+        if scene.is_kept(cause.labels) and not case.is_cause(cause.report):
+            self._move(cause, case)
+        case.set_cause(cause)
 
     def _news_of(self, case: Case, scene: Scene) -> Incident | None:
         report, last = case.cause.report, case.published

@@ -31,8 +31,6 @@ class Member(Struct, array_like=True, forbid_unknown_fields=True):
     traffic_share: float
     # That of `all` over the same span.
     whole_theta: float
-    # How much of its excess no other incident could account for.
-    own_share: float = 1.0
     ending: Report | None = None
 
     @property
@@ -60,8 +58,8 @@ class Member(Struct, array_like=True, forbid_unknown_fields=True):
 
         The stream that holds the whole fault, and least else, has the highest.
         """
-        theta = self.report.expected + self.own_share * self.rise
-        return self.traffic_share * log_likelihood_ratio(theta, 1.0, self.report.expected)
+        expected = self.report.expected
+        return self.traffic_share * log_likelihood_ratio(expected + self.rise, 1.0, expected)
 
 
 class Level(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -90,6 +88,14 @@ class Case(Struct, forbid_unknown_fields=True):
     @property
     def is_open(self) -> bool:
         return self.published is None or self.published.is_open
+
+    @property
+    def is_easing(self) -> bool:
+        """The cause is on its way back, so what other streams have said is of the time before."""
+        return self.eased_ms >= self.cause.report.level_from_ms - self.cause.report.span_ms
+
+    def cause_at(self, time_ms: int) -> Member:
+        return [self.levels[0], *(e for e in self.levels if e.from_ms <= time_ms)][-1].cause
 
     def spells(self, from_ms: int, to_ms: int) -> Iterator[tuple[int, int, Member]]:
         """The parts of that time in which the cause was at fault, each with its level."""
@@ -184,7 +190,5 @@ def joined(members: list[Member], labels: Labels) -> Member:
         after=(sum(each.after[0] for each in reports), sum(each.after[1] for each in reports)),
         expected=sum(each.expected * each.size for each in reports) / size,
     )
-    weight = sum(each.weight for each in members) or 1.0
-    own_share = sum(each.own_share * each.weight for each in members) / weight
     whole_theta = sum(each.whole_theta * each.report.size for each in members) / size
-    return Member(report, sum(each.traffic_share for each in members), whole_theta, own_share)
+    return Member(report, sum(each.traffic_share for each in members), whole_theta)

@@ -3,55 +3,121 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import combinations
+from math import hypot, prod
 
-from worker.engine.incidents.cases import Case, Labels, Member, joined, shared_labels
-from worker.engine.incidents.evidence import log_likelihood_ratio
+from worker.engine.incidents.cases import (
+    Case,
+    Labels,
+    Member,
+    are_disjoint,
+    by_strength,
+    is_within,
+    joined,
+    shared_labels,
+)
+from worker.engine.incidents.evidence import Report, log_likelihood_ratio
+from worker.engine.incidents.fit import Fit
+
+IsKept = Callable[[Labels], bool]
 
 # Each further label must make a stream this much likelier.
 _LABEL_COST = 0.88
 # A published cause gives way only to one that is better by this many standard errors.
 _CHALLENGE_ERRORS = 1.5
+# The same two, as costs of a fit; and how many streams it takes.
+_LABEL_MISFIT, _CHALLENGE_MISFIT, _FITTED = 0.5, 3.0, 48
+_WHOLE_MISFIT = 10.0
 # `all` is no cause if at most so many streams hold this much of the excess, on this little traffic
 # for it.
 _FEW, _MOST_OF_THE_EXCESS, _LITTLE_TRAFFIC = 8, 0.7, 0.35
+# Nor if two streams leave this much of the traffic, with clearly no more than this of the rise.
+_LEAST_REST, _SPARED, _SPARED_ERRORS = 0.04, 0.35, 3.0
 
 
-def choose(case: Case, others: Sequence[Case], is_kept: Callable[[Labels], bool]) -> Member:
-    """`others` are the other open incidents. `is_kept` says if streams with such labels exist."""
-    going, current = case.going(), case.cause
-    candidates = [*going, *_common_labels(going, is_kept)]
+def alone(case: Case, is_kept: IsKept) -> Member:
+    """Of the only open incident. `is_kept` says whether streams with such labels exist."""
+    candidates, current = _candidates(case.going(), is_kept), case.cause
     incumbent = next((each for each in candidates if case.is_cause(each.report)), None)
-    if incumbent is None and case.published:
-        # It has ended, and is about to end the incident.
-        return current
+    if case.published and (incumbent is None or case.is_easing):
+        return incumbent or current
 
-    def merit(member: Member) -> float:
-        rate = member.likelihood_rate * _LABEL_COST ** len(member.labels)
+    def standing(member: Member) -> float:
         if not case.published:
-            return rate / (1 + member.relative_error)
+            return _merit(member)
         if member is incumbent:
-            return rate
-        # What a stream said before the cause's level last changed cannot be compared with it.
-        is_stale = member.report.time_ms < current.report.level_from_ms
-        return 0.0 if is_stale else rate / (1 + _CHALLENGE_ERRORS * member.relative_error)
+            return _merit(member, 0)
+        return _merit(member, _CHALLENGE_ERRORS) * _are_of_one_time(member.report, current.report)
 
-    parts = [each for each in candidates if each.labels]
     whole = next((each for each in candidates if not each.labels), None)
-    best = max(parts, key=merit, default=None)
-    if whole is None or best is None:
-        return best or whole or current
-    if merit(best) and _is_concentrated(whole, [*going, *(each.cause for each in others)]):
+    best = max((each for each in candidates if each.labels), key=standing, default=None)
+    if whole is None or best is None or not standing(best):
+        return whole or best or current
+    if _is_made_up(whole, candidates):
         return best
     # θ may be on the move, so `all` is taken over the very span of the stream that it is held to.
     expected = whole.report.expected
-    theta = expected + whole.own_share * max(best.whole_theta - expected, 0.0)
-    rate = log_likelihood_ratio(theta, 1.0, expected)
+    rate = log_likelihood_ratio(max(best.whole_theta, expected), 1.0, expected)
     if case.published and whole is not incumbent:
         rate *= _LABEL_COST / (1 + _CHALLENGE_ERRORS * whole.relative_error)
-    return best if merit(best) > rate else whole
+    return best if standing(best) > rate else whole
 
 
-def _common_labels(going: list[Member], is_kept: Callable[[Labels], bool]) -> Iterator[Member]:
+def beside_others(
+    case: Case, others: Sequence[Case], of_round: Sequence[Member], is_kept: IsKept
+) -> Member:
+    """A stream's own rise may then be partly another fault's, so all the causes are fitted at once.
+
+    Any stream that overlaps the present cause may be chosen, from whichever incident.
+    """
+    own = _candidates(case.going(), is_kept)
+    current = next((each for each in own if case.is_cause(each.report)), None)
+    if current is None or case.is_easing:
+        return current or case.cause
+    # A cause that has eased is taken as it was while this one was bad.
+    fixed = [
+        each.cause_at(current.report.level_from_ms + current.report.span_ms // 2) for each in others
+    ]
+    known = {e.report.stream: e for e in (*(m for c in others for m in c.going()), *own, *of_round)}
+    for each in (case, *others):
+        known.pop(each.cause.report.stream, None)
+    streams = [each for each in known.values() if _are_of_one_time(each.report, current.report)]
+    streams = sorted((each for each in streams if each.rise), key=by_strength)[:_FITTED]
+    rivals = [each for each in streams if not are_disjoint(each.labels, current.labels)]
+    if not rivals:
+        return current
+    candidates = [current, *rivals]
+    rest = [each for each in streams if are_disjoint(each.labels, current.labels)]
+    fit, taken = (
+        Fit(rest, [*candidates, *fixed]),
+        range(len(candidates), len(candidates) + len(fixed)),
+    )
+    costs = [
+        fit.cost([number, *taken]) + _LABEL_MISFIT * len(each.labels)
+        for number, each in enumerate(candidates)
+    ]
+    for number, each in enumerate(rivals, 1):
+        # Under `all` nothing is left unexplained, only ill fitted.
+        costs[number] += 0.0 if each.labels else _WHOLE_MISFIT
+    costs[0] -= _CHALLENGE_MISFIT if case.published else 0.0
+    return candidates[costs.index(min(costs))]
+
+
+def _merit(member: Member, standard_errors: float = 1.0) -> float:
+    rate = member.likelihood_rate * _LABEL_COST ** len(member.labels)
+    return rate / (1 + standard_errors * member.relative_error)
+
+
+def _candidates(going: list[Member], is_kept: IsKept) -> list[Member]:
+    return [*going, *_common_labels(going, is_kept)]
+
+
+def _are_of_one_time(report: Report, cause: Report) -> bool:
+    middle_ms = cause.level_from_ms + cause.span_ms // 2
+    return report.level_from_ms <= middle_ms and report.time_ms >= cause.level_from_ms
+
+
+def _common_labels(going: list[Member], is_kept: IsKept) -> Iterator[Member]:
     """With only --by, `issuer=US-0` is no stream, but the label that several have in common."""
     sharing: dict[tuple[object, ...], list[Member]] = defaultdict(list)
     for member in going:
@@ -65,11 +131,38 @@ def _common_labels(going: list[Member], is_kept: Callable[[Labels], bool]) -> It
                 yield joined(members, common)
 
 
+def _is_made_up(whole: Member, members: list[Member]) -> bool:
+    """Whether a few faults account for the rise in `all`, and leave the rest of the traffic well."""
+    members = [e for e in members if e.labels and e.report.time_ms >= whole.report.level_from_ms]
+    strongest = sorted(members, key=by_strength)[:_FEW]
+    return _is_concentrated(whole, members) or any(
+        _spare_the_rest(whole.report.expected, *two) for two in combinations(strongest, 2)
+    )
+
+
+def _spare_the_rest(expected: float, one: Member, other: Member) -> bool:
+    """Two streams of different fields are taken to be independent."""
+    if is_within(one.labels, other.labels) or is_within(other.labels, one.labels):
+        return False
+    # As shares of the observations that should have been good.
+    whole_loss = ((one.whole_theta + other.whole_theta) / 2 - expected) / (1 - expected)
+    losses = [(e.weight / (1 - e.report.expected), e.traffic_share) for e in (one, other)]
+    if are_disjoint(one.labels, other.labels):
+        rest = 1 - one.traffic_share - other.traffic_share
+        rest_loss = (whole_loss - sum(loss for loss, _ in losses)) / max(rest, 1e-9)
+    else:
+        rest = (1 - one.traffic_share) * (1 - other.traffic_share)
+        kept = prod(1 - (whole_loss - loss) / max(1 - share, 1e-9) for loss, share in losses)
+        rest_loss = 1 - kept / max(1 - whole_loss, 1e-9)
+    error = hypot(*(each.weight * each.relative_error for each in (one, other))) / max(rest, 1e-9)
+    is_clear = whole_loss - rest_loss > _SPARED_ERRORS * error
+    return rest >= _LEAST_REST and is_clear and rest_loss < _SPARED * whole_loss
+
+
 def _is_concentrated(whole: Member, members: list[Member]) -> bool:
     shares: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for member in {each.report.stream: each for each in members}.values():
         whole_rise = max(member.whole_theta - whole.report.expected, member.weight, 1e-12)
-        is_current = member.report.time_ms >= whole.report.level_from_ms
-        if member.labels and is_current and member.rise * _LITTLE_TRAFFIC > whole_rise:
+        if member.rise * _LITTLE_TRAFFIC > whole_rise:
             shares[*member.labels].append(member.weight / whole_rise)
     return any(sum(sorted(each)[-_FEW:]) >= _MOST_OF_THE_EXCESS for each in shares.values())

@@ -46,7 +46,8 @@ _GROWTH = 1.3
 _STEPS_TO_SETTLE = 8
 # The share of its rise that a level must keep to the end.
 _STEADY = 0.7
-# A run lasts a quarter as long as the episode did, within these, so that a flapping fault is one.
+# A run, or an eased level, must last a quarter as long as the episode did, within these. So a
+# flapping fault is one episode, and the tail of its retries is no level.
 _SHORTEST_RUN_TICKS, _LONGEST_RUN_TICKS = 50, 3000
 # NEAR and FAR: a share of the shift in log-odds, at most so much, and at least a share of it in θ.
 _NEAR, _FAR = (0.4, log(1.5), 0.01), (0.8, log(3.0), 0.05)
@@ -121,7 +122,7 @@ def _take_alert(own: Floats, other: Floats, alert: Floats, settings: Floats, tim
             own[BEFORE], own[BEFORE + 1] = other[BEFORE + 1], other[BEFORE]
     own[LAST_MS], own[LASTED_MS], own[REPORTED_SIZE] = time_ms, 0, 0
     _restart_run(own, settings, time_ms)
-    return _is_due(own)
+    return _is_due(own, settings)
 
 
 @kernel()
@@ -148,9 +149,9 @@ def _step(episode: Floats, settings: Floats, time_ms: int, bad: int, good: int) 
     if episode[RUN] > episode[NEAR] * (episode[RUN] + episode[RUN + 1]):
         _restart_run(episode, settings, time_ms)
         if episode[THRESHOLD] or not _has_settled(episode, settings):
-            return _is_due(episode)
+            return _is_due(episode, settings)
         episode[STATUS] = SETTLED
-    elif not episode[THRESHOLD] and _is_back(episode, settings, time_ms):
+    elif not episode[THRESHOLD] and _is_back(episode, settings):
         episode[STATUS], episode[LEVEL_FROM_MS] = BACK, episode[RUN_FROM_MS]
         episode[AFTER], episode[AFTER + 1] = episode[RUN], episode[RUN + 1]
     else:
@@ -179,10 +180,15 @@ def _has_settled(episode: Floats, settings: Floats) -> bool:
 
 
 @kernel()
-def _is_back(episode: Floats, settings: Floats, time_ms: int) -> bool:
-    least_ms = (episode[RUN_FROM_MS] - episode[ONSET_MS]) / 4
-    least_ms = max(least_ms, _SHORTEST_RUN_TICKS * settings[TICK_MS])
-    if time_ms - episode[RUN_FROM_MS] < min(least_ms, _LONGEST_RUN_TICKS * settings[TICK_MS]):
+def _has_lasted(episode: Floats, settings: Floats, from_ms: float) -> bool:
+    ticks = (from_ms - episode[ONSET_MS]) / settings[TICK_MS] / 4
+    least_ms = min(max(ticks, _SHORTEST_RUN_TICKS), _LONGEST_RUN_TICKS) * settings[TICK_MS]
+    return bool(episode[LAST_MS] - from_ms >= least_ms)
+
+
+@kernel()
+def _is_back(episode: Floats, settings: Floats) -> bool:
+    if not _has_lasted(episode, settings, episode[RUN_FROM_MS]):
         return False
     # The run is the best of all that have been tried, which is about one for each rare outcome.
     tries = 1 + min(episode[AFTER], episode[AFTER + 1])
@@ -219,9 +225,11 @@ def _moved(theta: float, log_odds: float) -> float:
 
 
 @kernel()
-def _is_due(episode: Floats) -> bool:
+def _is_due(episode: Floats, settings: Floats) -> bool:
     bad, size = episode[AFTER], episode[AFTER] + episode[AFTER + 1]
     if size < _GROWTH * episode[REPORTED_SIZE]:
+        return False
+    if episode[STATUS] == EASING and not _has_lasted(episode, settings, episode[LEVEL_FROM_MS]):
         return False
     # Unlike an alert's own, these levels have yet to prove themselves.
     if episode[STATUS] == EASING or episode[IS_OVERSHOOT]:

@@ -8,8 +8,11 @@ its own leaves an excess there that the known incidents do not account for.
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from math import sqrt
 from typing import NamedTuple
+
+from msgspec import structs
 
 from worker.config.durations import HOUR_MS
 from worker.engine.incidents.budget import Budget, score
@@ -38,13 +41,19 @@ _REFERENCE_SPANS, _LONG_REFERENCE_SPANS, _LEAST_REFERENCE_TICKS = 8, 64, 600
 # How far a daily cycle may move `all` from its reference: by the hour, and at most.
 _CYCLE_AN_HOUR, _CYCLE = 0.05, 0.2
 _STANDARD_ERRORS = 3.0
+_CLUMP_BLOCKS, _CLUMP_TICKS, _LEAST_CLUMPING, _MOST_CLUMPING = 32, 200, 1.5, 4.0
+# Of the lowest nine tenths of χ² with one degree of freedom.
+_TRIMMED_MEAN = 0.62
+# Two rises are alike within this share.
+_ALIKE = 0.2
+# By the time that a stream has this many times the score that it needs, its like have alerted too.
+_TIME_FOR_TWINS = 2.0
 
 
 class Finding(NamedTuple):
     is_news: bool
     # The incident that the episode belongs to, if any.
     host: Case | None = None
-    own_share: float = 1.0
 
 
 class _Part(NamedTuple):
@@ -55,11 +64,39 @@ class _Part(NamedTuple):
     case: Case
 
 
+def _siblings(member: Member, case: Case) -> list[Member]:
+    """The case's other members of the same grouping."""
+    fields, stream = member.labels.keys(), member.report.stream
+    return [
+        e for e in case.members.values() if e.labels.keys() == fields and e.report.stream != stream
+    ]
+
+
+def _has_twins(member: Member, case: Case) -> bool:
+    """It and a sibling rose just as the cause did, as a country's issuers do."""
+    rise = case.cause.rise
+    first, *rest = (
+        abs(each.rise - rise) < (_ALIKE + each.relative_error) * rise
+        for each in (member, *_siblings(member, case))
+    )
+    return first and any(rest) and member.traffic_share < case.cause.traffic_share
+
+
+def _stands_alone(member: Member, case: Case) -> bool:
+    """It is a small part of the incident, as bad as the cause, and worse than all its siblings."""
+    cause = case.cause
+    if member.rise < 0.9 * cause.rise or member.weight > cause.weight / 3 or not case.is_open:
+        return False
+    rises = (each.rise * (1 - each.relative_error) for each in _siblings(member, case))
+    return max(rises, default=0.0) < (1 - _ALIKE) * member.rise
+
+
 class Scene:
     """What is known as of the end of one round."""
 
     def __init__(self, history: History, budget: Budget, tick_ms: int, now_ms: int) -> None:
         self._history, self._budget, self._tick_ms, self._now_ms = history, budget, tick_ms, now_ms
+        self._clumpings: dict[int, float] = {}
 
     @cached_property
     def _groupings(self) -> list[str]:
@@ -69,50 +106,80 @@ class Scene:
     def _lifetime_size(self) -> int:
         return self._size(NEVER_MS, self._now_ms)
 
+    def _clumping(self, step_ms: int) -> float:
+        """The dispersion of `all`, up to a few. Retries show there long before a small stream can
+        learn them of itself."""
+        length_ms = max(step_ms, _CLUMP_TICKS * self._tick_ms)
+        length_ms = self._tick_ms << (length_ms // self._tick_ms).bit_length()
+        if length_ms not in self._clumpings:
+            edges_ms = [self._now_ms - back * length_ms for back in range(_CLUMP_BLOCKS, -1, -1)]
+            blocks = [self._history.of_all(*span, self._now_ms) for span in pairwise(edges_ms)]
+            squares = [
+                (a * d - b * c) ** 2 * (a + b + c + d) / margins
+                for (a, b), (c, d) in pairwise(filter(sum, blocks))
+                if (margins := (a + b) * (c + d) * (a + c) * (b + d))
+            ]
+            # The fault itself is among the blocks, so the largest are left out.
+            kept = sorted(squares)[: len(squares) * 9 // 10]
+            mean = sum(kept) / len(kept) / _TRIMMED_MEAN if len(kept) >= 4 else 1.0
+            self._clumpings[length_ms] = (
+                min(mean, _MOST_CLUMPING) if mean > _LEAST_CLUMPING else 1.0
+            )
+        return self._clumpings[length_ms]
+
     def is_kept(self, labels: Labels) -> bool:
         """Whether some grouping has just these fields."""
         fields = set(grouping_of(stream_name(list(labels), list(labels.values()))).split("+"))
         return not labels or any(fields == set(each.split("+")) for each in self._groupings)
 
     def member(self, report: Report) -> Member:
+        if report.dispersion < _MOST_CLUMPING and not self._budget.has_fixed_dispersion:
+            dispersion = max(report.dispersion, self._clumping(report.step_ms))
+            report = structs.replace(report, dispersion=dispersion)
         size = self._size(report.level_from_ms, report.time_ms + 1)
         bad = self._bad(report.direction, report.level_from_ms, report.time_ms + 1)
         return Member(report, report.size / max(size, report.size, 1), bad / max(size, 1))
 
-    def is_within_budget(self, report: Report, explained: float = 0.0) -> bool:
+    def is_within_budget(self, report: Report, explained: float = 0.0, times: float = 1.0) -> bool:
         share = max(report.lifetime_size, 1) / max(self._lifetime_size, report.lifetime_size, 1)
         part = (share if labels_of(report.stream) else 1.0) / (1 + len(self._groupings))
         if not (explained or report.is_overshoot) and self._budget.trusts_alerts(part):
             return True
-        return score(report, explained) >= self._budget.needed_score(part, report.span_ms)
+        return score(report, explained) >= times * self._budget.needed_score(part, report.span_ms)
 
     def examine(self, member: Member, cases: Sequence[Case], mix_rise: float = 0.0) -> Finding:
         """`mix_rise` is how much the mix of groups may have added to the stream's θ."""
-        report = member.report
-        excess = max(member.rise * report.size, 1e-9)
+        if related := [case for case in cases if self._is_related(member, case)]:
+            return Finding(False, max(related, key=lambda case: case.cause.weight))
+        report, excess = member.report, member.rise * member.report.size
         parts = [part for case in cases if (part := self._part(member, case))]
-        related = [case for case in cases if self._is_related(member, case)]
-        by_mix = mix_rise * report.size
-        likely = _TOLERANCE * (sum(part.likely for part in parts) + by_mix)
-        most = _TOLERANCE * sum(part.most for part in parts) + _UNEVENNESS_OF_MIX * by_mix
-        if not related and self.is_within_budget(report, likely):
-            if self.is_within_budget(report, most):
+        by_mix = _UNEVENNESS_OF_MIX * mix_rise * report.size
+        likely = _TOLERANCE * sum(part.likely for part in parts) + by_mix
+        most = _TOLERANCE * sum(part.most for part in parts) + by_mix
+        if self.is_within_budget(report, most):
+            return Finding(True)
+        if parts and self.is_within_budget(report, likely):
+            left, error = self._left_in_all(member, cases)
+            is_in_all = (
+                max(_STANDARD_ERRORS * error, (excess - likely) / 2) < left < _UNEVENNESS * excess
+            )
+            if is_in_all and not any(_has_twins(member, part.case) for part in parts):
                 return Finding(True)
-            if parts and self.is_within_budget(report, max(likely, _UNEVENNESS_OF_MIX * by_mix)):
-                left, error = self._left_in_all(member, cases)
-                if left > max((excess - likely) / 2, _STANDARD_ERRORS * error):
-                    return Finding(True)
+        is_alone = parts and all(_stands_alone(member, part.case) for part in parts)
+        if is_alone and self.is_within_budget(report, likely / _TOLERANCE, _TIME_FOR_TWINS):
+            return Finding(True)
         hosts = [part for part in parts if part.case.is_open and part.most >= excess / 4]
         hosts = [part for part in hosts if part.case.direction == report.direction]
-        host = max(related, key=lambda case: case.cause.weight, default=None)
-        if host is None and hosts:
-            host = max(hosts, key=lambda part: (min(part.most, excess), part.likely)).case
-        elsewhere = sum(part.most for part in parts if part.case is not host)
-        return Finding(False, host, max(1 - elsewhere / excess, 0.0))
+        best = max(hosts, key=lambda part: (min(part.most, excess), part.likely), default=None)
+        return Finding(False, best.case if best else None)
 
     def mix_rise(self, report: Report) -> float:
         """The most that one grouping's mix has added to θ. A stream's own fields have no mix."""
-        own_fields = set(grouping_of(report.stream).split("+"))
+        ratio = self._mix_ratio(report, set(grouping_of(report.stream).split("+")))
+        # In `all` itself the effect is known, and not uneven.
+        return (ratio - 1) * report.expected * (1.0 if labels_of(report.stream) else 0.75)
+
+    def _mix_ratio(self, report: Report, own_fields: set[str]) -> float:
         from_ms = report.level_from_ms - report.level_from_ms % (ROUND_TICKS * self._tick_ms)
         ratio = 1.0
         for grouping in self._groupings:
@@ -127,12 +194,19 @@ class Scene:
                 if steady and 0 < earlier_ones < earlier_size:
                     before = earlier_ones / earlier_size
                     after = before + (ones - before * steady) / size
+                    # A fault raises the streams' θ so far, as it does that of `all`.
+                    after *= self._theta_so_far(start_ms, from_ms) / self._theta_so_far(
+                        from_ms, to_ms
+                    )
                     is_up = report.direction == "up"
                     ratio = max(ratio, after / before if is_up else (1 - after) / (1 - before))
-        if not labels_of(report.stream):
-            # In `all` itself the effect is known, and not uneven.
-            ratio = 1 + (ratio - 1) * 1.5 / _UNEVENNESS_OF_MIX
-        return (ratio - 1) * report.expected
+        return ratio
+
+    def _theta_so_far(self, from_ms: int, to_ms: int) -> float:
+        """That of `all`, over its whole life, on average in that time."""
+        ones, zeros = self._history.of_all(NEVER_MS, from_ms, self._now_ms)
+        more_ones, more_zeros = self._history.of_all(from_ms, to_ms, self._now_ms)
+        return (ones + more_ones / 2 + 0.5) / (ones + zeros + (more_ones + more_zeros) / 2 + 1)
 
     def share_of_excess(self, case: Case, cases: Sequence[Case]) -> float:
         cause, report = case.cause, case.cause.report
@@ -184,22 +258,19 @@ class Scene:
                 rise = max(
                     rise, self._bad(case.direction, start_ms, end_ms) / size - cause.report.expected
                 )
-            # Where the fault multiplies the odds, a stream with a higher θ rises more.
-            rise *= min(max(report.expected / cause.report.expected, 1.0), _UNEVENNESS)
             inside = member.traffic_share * size * rise
             if is_within(cause.labels, labels):
-                likely, most = likely + whole, most + whole
+                bounds = whole, whole
             elif is_within(labels, cause.labels):
-                likely, most = (
-                    likely + min(_UNEVENNESS * inside, whole),
-                    most + min(_UNEVENNESS * inside, whole),
+                bounds = _UNEVENNESS * inside, _UNEVENNESS * inside
+            elif self.is_later(report, case):
+                bounds = (
+                    inside * cause.traffic_share,
+                    inside * min(_UNEVENNESS * cause.traffic_share, 1),
                 )
             else:
-                independent = min(inside * cause.traffic_share, whole)
-                likely += independent
-                most += min(
-                    inside, whole, *[_UNEVENNESS * independent] * self.is_later(report, case)
-                )
+                bounds = inside * cause.traffic_share, inside
+            likely, most = likely + min(bounds[0], whole), most + min(bounds[1], whole)
         return _Part(likely, most, case) if most else None
 
     def _recovery_part(self, member: Member, case: Case) -> _Part | None:
@@ -225,7 +296,7 @@ class Scene:
             for span in ((from_ms, to_ms), (start_ms, from_ms))
         )
         usual = min(max(earlier, 0.0), earlier_size) * size / earlier_size
-        information = usual * (1 - usual / max(size, 1))
+        information = usual * max(1 - usual / max(size, 1), 0.0)
         cycle = min(_CYCLE_AN_HOUR * report.span_ms / HOUR_MS, _CYCLE)
         variance = report.dispersion * information * (1 + size / earlier_size)
         variance += information**2 * (report.swing_variance + cycle**2)
@@ -233,6 +304,8 @@ class Scene:
             if case.cause is not member:
                 explained = self._excess_in_all([case], direction, from_ms, to_ms)
                 variance += (explained * case.cause.relative_error) ** 2
+        if left - usual > sqrt(variance):
+            usual = min(usual * self._mix_ratio(report, set()), left)
         return left - usual, sqrt(variance)
 
     def _excess_in_all(

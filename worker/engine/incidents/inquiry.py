@@ -21,7 +21,9 @@ class Inquiry:
     ) -> None:
         by_row = budget_rows is not None
         tick_ms = tick_ms if by_row else TICK_MS
-        budget = Budget.of(settings) if budget_rows is None else Budget(budget_rows, budget_rows)
+        budget = Budget.of(settings)
+        if budget_rows is not None:
+            budget = budget._replace(incident_every_ms=budget_rows, alert_every_ms=budget_rows)
         self.witness, self._tracker = Witness(settings, tick_ms, by_row), Tracker(budget, tick_ms)
         self.records: list[Incident] = []
 
