@@ -54,6 +54,7 @@ _NAMES = {
 _WORDS = [word for _, words in _NAMES.values() for word in words]
 # A row for each word: its letters, then zeros.
 _SPELLINGS = np.array([list(word.encode().ljust(10, b"\0")) for word in _WORDS], np.uint8)
+_BEGINNINGS = np.array([int.from_bytes(word[:2].encode()) for word in _WORDS])
 _SPACE, _ZERO, _PLUS, _DASH, _COLON, _DOT, _CAPITAL_Z = b" 0+-:.Z"
 _LOWER = 0x20
 
@@ -130,12 +131,19 @@ def _digits(data: Bytes, at: int, end: int, most: int) -> tuple[int, int]:
 @inlined
 def _name(data: Bytes, at: int, end: int, first: int, last: int) -> tuple[int, int]:
     """Its number from 1, and where it ends."""
-    for word in range(first, last + 1):
-        size = 0
-        while at + size < end and byte_at(data, at + size) | _LOWER == _SPELLINGS[word, size]:
+    if at + 2 > end:
+        return _NONE, at
+    beginning = (byte_at(data, at) | _LOWER) << 8 | byte_at(data, at + 1) | _LOWER
+    for number in range(first, last + 1):
+        word, size = index(number), 2
+        if _BEGINNINGS[word] != beginning:
+            continue
+        while at + size < end:
+            if byte_at(data, at + size) | _LOWER != _SPELLINGS[word, index(size)]:
+                break
             size += 1
-        if not _SPELLINGS[word, size]:
-            return word - first + 1, at + size
+        if not _SPELLINGS[word, index(size)]:
+            return number - first + 1, at + size
     return _NONE, at
 
 

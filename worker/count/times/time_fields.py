@@ -18,7 +18,7 @@ from worker.count.times.iso_and_epoch import is_digit
 from worker.count.times.shapes import Part
 from worker.count.times.time_column import Times
 from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import byte_at, index, inlined, item
+from worker.kernels.byte_access import BLOCK_BYTES, byte_at, copy, index, inlined, item
 from worker.kernels.jit import kernel
 from worker.kernels.texts import MISSING, NULL, Texts
 
@@ -106,7 +106,9 @@ def rehearse_times(input_settings: InputSettings) -> None:
 
 def _joined(parts: list[Texts]) -> Texts:
     """A record that lacks a part has no text."""
-    room = sum(np.clip(part.lengths, 0, _MAX_PART_BYTES) + 1 for part in parts)
+    # For the spaces, and for what `copy` may write past its span.
+    spare_bytes = len(parts) + BLOCK_BYTES
+    room = spare_bytes + sum(np.clip(part.lengths, 0, _MAX_PART_BYTES) for part in parts)
     ends = np.cumsum(room, dtype=np.int32)
     data = np.empty(ends[-1] if len(ends) else 0, np.uint8)
     starts, lengths = ends - room, np.zeros(len(ends), np.int32)
@@ -150,7 +152,5 @@ def _append(
         at = item(joined_starts, i) + done
         if done:
             joined[index(at)], at = _SPACE, at + 1
-        # `copy` would write past the span, into the next record's.
-        for offset in range(length):
-            joined[index(at + offset)] = byte_at(data, start + offset)
+        copy(data, start, length, joined, at)
         joined_lengths[i] = at + length - item(joined_starts, i)
