@@ -37,6 +37,7 @@ Counts = dict[str, tuple[int, int]]
 _WRITE = """
 import duckdb, sys
 path, rows = sys.argv[1], int(sys.argv[2])
+duckdb.sql('SET enable_progress_bar = false')
 duckdb.sql(f'''COPY (
     SELECT 'S' || lpad(number::TEXT, 11, '0') AS id, rev,
            strftime(TIMESTAMP '2024-01-01' + to_microseconds(number * 10),

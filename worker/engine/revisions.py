@@ -35,7 +35,7 @@ def fresh_row() -> Ints:
 
 
 def are_revisions(rows: Rows) -> bool:
-    return rows.shape[1] == WIDTH
+    return bool(rows.shape[1] == WIDTH)
 
 
 def news(rows: Rows) -> Rows:
@@ -51,7 +51,7 @@ def watched(rows: Rows) -> Rows:
 def note(totals_rows: Ints, revision_rows: Ints, rows: Rows, clock_ms: int) -> Rows:
     """Before the rows count, and changing them. Gives those that have any counts."""
     _note(totals_rows, revision_rows, rows, clock_ms)
-    return pick(rows, rows[:, N1:FIRST_KIND].any(axis=1))
+    return pick(rows, np.count_nonzero(rows[:, N1:FIRST_KIND], axis=1) > 0)
 
 
 def set_aside(totals_rows: Ints, rows: Rows, closed_ms: int) -> tuple[Rows, Rows]:
@@ -71,7 +71,7 @@ def _pair(rows: Rows, column: int) -> Ints:
 
 
 def _plain(rows: Rows, counts: Ints) -> Rows:
-    return pick(np.hstack([rows[:, :N1], counts]), counts.any(axis=1))
+    return pick(np.hstack([rows[:, :N1], counts]), (counts[:, 0] | counts[:, 1]) != 0)
 
 
 @kernel()

@@ -41,7 +41,7 @@ class FileVersions:
         self.newest_ms = NEVER_MS
         self._names, self._exits = TextTable(), ExitStack()
         self._counter_figures: Counter[str] = Counter()
-        self._first: _Pass | None = self._new_pass(0)
+        self._first: _Pass | None = self._new_pass(0, NO_LIMIT)
 
     def close(self) -> None:
         self._exits.close()
@@ -56,7 +56,7 @@ class FileVersions:
         width = STREAMS + len(self._settings.groupings)
         while waiting:
             file, level = waiting.pop()
-            this = self._new_pass(level)
+            this = self._new_pass(level, file.tell() // (8 * width))
             with file:
                 file.seek(0)
                 while len(numbers := np.fromfile(file, np.int64, _ROWS_AT_ONCE * width)):
@@ -70,11 +70,14 @@ class FileVersions:
         if told := [f"{count:,} {_spelled(kind, count)}" for kind, count in records if count]:
             yield Doubt("revisions", Weight.REMARK, f"the rows include {', '.join(told)}")
 
-    def _new_pass(self, level: int) -> "_Pass":
+    def _new_pass(self, level: int, row_count: int) -> "_Pass":
         most_ids, parts = (NO_LIMIT if level > _LAST_LEVEL else MOST_IDS), _PARTS
         if self._settings.cumulative:
             most_ids, parts = (NO_LIMIT if level else 0), _PARTS_OF_COUNTERS
-        this = _Pass(Reconciler(self._settings, self._names), self._spool, most_ids, parts, level)
+        # A table makes room for each whole batch, as if all its ids were new.
+        expected_ids = min(row_count, most_ids + 2 * _ROWS_AT_ONCE) + 1
+        reconciler = Reconciler(self._settings, expected_ids, self._names)
+        this = _Pass(reconciler, self._spool, most_ids, parts, level)
         return self._exits.enter_context(closing(this))
 
     def _end(self, this: "_Pass | None", level: int) -> list[tuple[IO[bytes], int]]:

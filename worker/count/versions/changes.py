@@ -8,7 +8,7 @@ from worker.engine import revisions
 from worker.engine.revisions import FIRST_KIND, WIDTH
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows, Tallies, without_unused_names
 from worker.kernels.arrays import Int32s, Ints
-from worker.kernels.byte_access import index, inlined
+from worker.kernels.byte_access import index, inlined, item
 from worker.kernels.texts import Texts, grown
 
 _RECENT_ROWS = 1 << 16
@@ -80,7 +80,7 @@ def add_counts(
     """To `all` and the streams in a row of `streams`. Any `column` but N1 is a part of N1."""
     tick_ms = time_ms - time_ms % sink.tick_ms
     for grouping in range(-1, streams.shape[1]):
-        stream = np.int64(streams[id_row, grouping]) if grouping >= 0 else 0
+        stream = item(streams[id_row], grouping) if grouping >= 0 else 0
         if stream or grouping < 0:
             row = row_for(sink, stream, tick_ms)
             sink.rows[row, N1] += n1

@@ -18,15 +18,20 @@ from worker.kernels.byte_access import I8, index, inlined, pointer
 from worker.kernels.jit import kernel
 
 _MOST_LOAD, _LOAD_WHEN_GROWN = 0.75, 0.45
+# Fresh memory costs more than the moving, so growth towards an expected size takes long strides.
+_STRIDE = 8
 _ROW_MASK = 0xFFFFFFFF
 # How far ahead a loop should ask for its slots, to have them when it gets there.
 AHEAD = 12
 
 
-def with_room(slots: Ints, id_count: int) -> Ints:
+def with_room(slots: Ints, id_count: int, expected_ids: int = 0) -> Ints:
     if id_count < _MOST_LOAD * len(slots):
         return slots
-    larger = np.zeros(int(id_count / _LOAD_WHEN_GROWN) + 2, np.int64)
+    size = id_count / _LOAD_WHEN_GROWN
+    if id_count < expected_ids:
+        size = min(_STRIDE * id_count, expected_ids) / _MOST_LOAD
+    larger = np.zeros(int(size) + 2, np.int64)
     _move(slots, larger)
     return larger
 

@@ -73,7 +73,7 @@ class VersionReader:
             verdicts[mismatches == 0] = Reason.WITHDRAWN
             if each.field in self._absent_fields and (columns[each.field].lengths != MISSING).any():
                 self._absent_fields.remove(each.field)
-        if self._operation_field in columns:
+        if self._operation_field is not None and self._operation_field in columns:
             texts = columns[self._operation_field]
             operations = self._operations.read(texts, np.zeros_like(verdicts))
             verdicts[(operations == _DELETE) & (verdicts == 0)] = Reason.WITHDRAWN

@@ -24,8 +24,10 @@ _MOST_ODD_VALUES, _FEWEST_ODD_VALUES = 0.4, 3
 
 
 class Reconciler:
-    def __init__(self, input_settings: InputSettings, names: TextTable | None = None) -> None:
-        self.table, self.changes = VersionTable(input_settings, names), Changes()
+    def __init__(
+        self, input_settings: InputSettings, expected_ids: int = 0, names: TextTable | None = None
+    ) -> None:
+        self.table, self.changes = VersionTable(input_settings, expected_ids, names), Changes()
         self._is_cumulative = input_settings.cumulative
         # Linked when next needed.
         self._counters: Counters | None = None

@@ -37,12 +37,13 @@ from worker.engine import revisions, tallies
 from worker.engine.revisions import CORRECTED, CORRECTIONS, DUPLICATES, OUTDATED, WITHDRAWALS
 from worker.engine.tallies import ALL, NEVER_MS
 from worker.kernels.arrays import Bools, Int32s, Ints
-from worker.kernels.byte_access import inlined, subroutine
+from worker.kernels.byte_access import inlined, item, subroutine
 from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts, TextTable, grown
 
 # What `add` gives for a version that changed no row.
 UNCHANGED, NO_ROOM, FORGOTTEN = -1, -2, -3
+_FEW_IDS, _MOST_RESERVED_IDS = 1 << 15, 1 << 24
 
 
 class Columns(NamedTuple):
@@ -59,8 +60,14 @@ class Columns(NamedTuple):
 
 
 class VersionTable:
-    def __init__(self, input_settings: InputSettings, names: TextTable | None = None) -> None:
-        """Tables can share their `names`, which then must begin with `all`."""
+    def __init__(
+        self, input_settings: InputSettings, expected_ids: int, names: TextTable | None = None
+    ) -> None:
+        """Tables can share their `names`, which then must begin with `all`.
+
+        Room is reserved for `expected_ids`, which takes no memory until it is used.
+        """
+        self._expected_ids = min(expected_ids, _MOST_RESERVED_IDS)
         self.names = TextTable() if names is None else names
         self.names.intern(Texts.of([ALL]))
         # The latest event time among the ids that were forgotten.
@@ -118,7 +125,8 @@ class VersionTable:
         orders = self.columns.orders[: self._size]
         if self._has_tombstones:
             orders = np.maximum(orders, self.columns.tombstone_orders[: self._size])
-        return np.maximum(self.times_ms(), orders >> PARTITION_BITS)
+        heard_ms: Ints = np.maximum(self.times_ms(), orders >> PARTITION_BITS)
+        return heard_ms
 
     def keep(self, kept: Bools) -> None:
         """Forgets the other ids, and numbers rows and streams afresh. What they counted stays."""
@@ -157,12 +165,17 @@ class VersionTable:
             rows = np.pad(rows, [(0, 0), (0, -more_streams)])
         if has_tombstones and not self._has_tombstones:
             self._has_tombstones, tombstone_orders = True, np.zeros(self._size, np.int64)
+        room = self._expected_ids if _FEW_IDS < size < self._expected_ids else size
         self.columns = Columns(
-            *(grown(each, size) for each in (*columns[:3], counts, streams)),
-            grown(columns.ranks, size * self._is_ranked),
-            grown(tombstone_orders, size * self._has_tombstones),
+            grown(columns.hashes, room),
+            grown(columns.orders, room),
+            grown(columns.times_ms, room),
+            grown(counts, room),
+            grown(streams, room),
+            grown(columns.ranks, room * self._is_ranked),
+            grown(tombstone_orders, room * self._has_tombstones),
         )
-        self._slots = id_index.with_room(self._slots, size)
+        self._slots = id_index.with_room(self._slots, size, self._expected_ids)
         return rows
 
 
@@ -188,7 +201,7 @@ def _has_counts(table: Columns, row: int) -> bool:
 
 @inlined
 def _tally(sink: Sink, table: Columns, row: int, column: int, sign: int) -> None:
-    n1, n0 = np.int64(table.counts[row, 0]), np.int64(table.counts[row, 1])
+    n1, n0 = item(table.counts[row], 0), item(table.counts[row], 1)
     if n1 + n0:
         add_counts(sink, table.streams, row, table.times_ms[row], column, sign * n1, sign * n0)
 

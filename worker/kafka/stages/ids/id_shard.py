@@ -28,8 +28,8 @@ _FEWEST_LOG_ROWS = 200_000
 _LOG_TIMES_TABLE = _COPIED_PER_CHANGED = 2
 # Roughly, as sent.
 _ROW_BYTES, _TALLY_BYTES = 28, 6
-# The log also has ids that were forgotten. A restore holds this much of the limit at most.
-_RESTORE_SLACK = 1.2
+# A table passes its limit between commits, and while it is restored: the log has forgotten ids.
+_SLACK = 1.2
 
 
 class Commit(NamedTuple):
@@ -55,7 +55,8 @@ class IdShard:
     ) -> None:
         """Where there is a head, `load` its rows next."""
         self.number, self._watch_settings = number, monitor.watch_settings
-        self.reconciler = Reconciler(monitor.input_settings)
+        self._most_ids = self._forget_at_ids = -(-monitor.watch_settings.max_ids // shard_count)
+        self.reconciler = Reconciler(monitor.input_settings, int(_SLACK * self._most_ids))
         self.head = head or IdsHead(0, 0, Ledger(), Progress(), NEVER_MS)
         self.reconciler.table.forgotten_until_ms = self.head.forgotten_until_ms
         self.ledger, self._progress = self.head.ledger, self.head.progress
@@ -63,7 +64,6 @@ class IdShard:
         self.offset = self.head.versions_offset
         self._ids_end, self._log_rows = ids_end, 0
         self._copy: _Copy | None = None
-        self._most_ids = self._forget_at_ids = -(-monitor.watch_settings.max_ids // shard_count)
         self._forgot_before_ms = NEVER_MS
         # Since the last commit.
         self._changed: list[Ints] = []
@@ -96,7 +96,7 @@ class IdShard:
         self.reconciler.table.load(rows)
         self.reconciler.relink()
         self._log_rows += len(rows.rows) + _ROWS_A_RECORD_COSTS
-        if len(self) > _RESTORE_SLACK * self._forget_at_ids:
+        if len(self) > _SLACK * self._forget_at_ids:
             self.forget()
 
     def take_block(self, block: bytes, offset: int) -> None:
@@ -135,7 +135,7 @@ class IdShard:
             ids_offset, self.offset, ledger, self._progress, table.forgotten_until_ms
         )
         self._changed, self._rejected, self._skipped = [], {}, {}
-        most, records = version_blocks.MOST_ROWS, []
+        most, records = version_blocks.MOST_ROWS, list[bytes]()
         for first in range(0, max(len(rows), 1), most):
             head = self.head if first + most >= len(rows) else None
             records += version_blocks.encode_rows(head, table.export(rows[first : first + most]))
