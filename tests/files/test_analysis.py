@@ -205,7 +205,8 @@ def test_the_table_shows_estimates_alerts_and_the_account(run):
     ones = sum(x for _, _, x in rows)
     options = ("--time", "at", "--sensitivity", "0.9", "--specificity", "1", "--above", "0.3")
     table = run("analyze", as_csv(rows), *options).stdout
-    assert table.splitlines()[1].split()[:4] == [
+    assert table.startswith("Incidents: 1 open")
+    assert table[table.index("\nall ") :].split()[:4] == [
         "all",
         f"{ones}",
         f"{2000 - ones:,}",
