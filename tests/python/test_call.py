@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -194,3 +195,10 @@ analyze({str(tmp_path / "tests.parquet")!r}, **{WEEKLY!r}).periods
 assert state() == before
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).resolve().parents[2] / "docs/python.md").read_text()
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
+    assert names["weeks"].select("lab", "n1", "n0").rows() == [("north", 1, 1), ("south", 0, 1)]
