@@ -67,13 +67,17 @@ class Configurable(click.Command):
         parent: click.Context | None = None,
         **extra: Any,
     ) -> click.Context:
-        make: Callable[..., click.Context]
-        make = partial(super().make_context, info_name, parent=parent, **extra)
+        parse = super().make_context
+
+        def make(**settings: Any) -> click.Context:
+            # Parsing uses the list up.
+            return parse(info_name, list(args), parent, **extra, **settings)
+
         sections = self._sections(args, parent)
         contexts = [
-            make(list(args), default_map=self._defaults(section), obj=section)
+            make(default_map=self._defaults(section), obj=section)
             for section in sections
-        ] or [make(args)]
+        ] or [make()]
         first = contexts[0]
         # Monitors that differ only in what this command does not take are all one to it.
         if self._together is None and any(each.params != first.params for each in contexts):
@@ -83,7 +87,7 @@ class Configurable(click.Command):
                 f"choose it with --monitor: {names}"
             )
         if info_name == "analyze" and sections and not first.params["time"]:
-            first = make(list(args), default_map=self._timeless(first), obj=sections[0])
+            first = make(default_map=self._timeless(first), obj=sections[0])
         first.meta[_CONTEXTS] = contexts if self._together else [first]
         return first
 
