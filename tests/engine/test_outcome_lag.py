@@ -7,8 +7,9 @@ from tests.shards.driving import START_MS
 from worker.config.durations import DAY_MS, HOUR_MS
 from worker.config.input_settings import InputSettings
 from worker.config.watch_settings import TICK_MS, WatchSettings
+from worker.engine.feed_time import FeedTime
 from worker.engine.lateness import OutcomeLag
-from worker.engine.streams import FeedTime, Streams
+from worker.engine.streams import Streams
 from worker.engine.tallies import Tallies
 from worker.files.analysis import analyze_table
 from worker.files.read.opening import open_rows

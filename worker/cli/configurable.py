@@ -75,8 +75,7 @@ class Configurable(click.Command):
 
         sections = self._sections(args, parent)
         contexts = [
-            make(default_map=self._defaults(section), obj=section)
-            for section in sections
+            make(default_map=self._defaults(section), obj=section) for section in sections
         ] or [make()]
         first = contexts[0]
         # Monitors that differ only in what this command does not take are all one to it.

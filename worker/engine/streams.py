@@ -5,19 +5,20 @@ depends only on the calls made, so replaying them rebuilds the same state.
 """
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.watch_settings import TICK_MS, WatchSettings, Window
+from worker.config.watch_settings import TICK_MS, WatchSettings
 from worker.engine import revisions, totals
 from worker.engine.detection import shifts, thresholds
 from worker.engine.detection.detectors import Detectors
 from worker.engine.estimates import Alert, Estimates, History, WindowCounts
+from worker.engine.feed_time import COMPLETE_SHARE, FeedTime
 from worker.engine.incidents.witness import Witness
 from worker.engine.lateness import LAGS_TO_COMPLETE, Lateness
 from worker.engine.stream_limit import overflows_of
 from worker.engine.stream_table import StreamTable
+from worker.engine.stream_windows import StreamWindows, column_of
 from worker.engine.tallies import (
     ALL,
     N0,
@@ -34,27 +35,12 @@ from worker.engine.tallies import (
     without_unused_names,
 )
 from worker.engine.ticks import WaitingTicks
-from worker.engine.windows import SUM0, SUM1, LastWindow, Ring
+from worker.engine.windows import SUM0, SUM1
 from worker.kernels.arrays import Bools, Ints
 from worker.kernels.texts import Texts
 
 # Past this, the tallies dated furthest ahead count in the totals alone.
 MAX_FUTURE_ROWS = 1_000_000
-# A period with less than this share of what the one before had may still be coming in.
-COMPLETE_SHARE = 0.9
-
-
-class FeedTime(NamedTuple):
-    """Where a live feed stands."""
-
-    # Every partition has reached this event time.
-    watermark_ms: int
-    # By the wall clock.
-    now_ms: int
-    # Records are dated by whole periods, such as weeks, so a tick is a period.
-    is_periodic: bool = False
-    # How much later ones arrive than zeros.
-    lag_ms: int = 0
 
 
 class Streams:
@@ -83,8 +69,7 @@ class Streams:
         self.feed_time = FeedTime(NEVER_MS, NEVER_MS)
         self.open = WaitingTicks()
         self.future = WaitingTicks()
-        # By column: the clock when a window was added. What came before is not in it.
-        self.added_at_ms: dict[str, int] = {}
+        self.window_columns = StreamWindows(self.table, last_clock_ms)
         self.lateness = Lateness()
         # The groupings of --each, with the newest event time that was counted without each.
         self.each: Mapping[str, int] = {}
@@ -97,7 +82,6 @@ class Streams:
         # The latest `time` that an estimate has been published with.
         self.published_ms = NEVER_MS
         self._budget_steps, self._tick_ms = budget_steps, tick_ms
-        self._last_clock_ms = last_clock_ms
         self._is_first_shard, self._shard_count = shard == 0, shard_count
         self._define_columns(watch_settings)
         if self._is_first_shard:
@@ -123,7 +107,7 @@ class Streams:
         judge = self.detectors.thresholds
         if judge.is_on and judge.judged_column not in earlier_columns and watch_settings.windows:
             # Thresholds start from what the window holds, less the ticks that are still to come.
-            self.table[judge.judged_column][:] = self.table[_column(watch_settings.windows[0])]
+            self.table[judge.judged_column][:] = self.table[column_of(watch_settings.windows[0])]
             still_open = self.open.rows()
             still_open[:, N1 : N0 + 1] *= -1
             judge.ring.add(self.table[judge.judged_column], still_open)
@@ -232,53 +216,22 @@ class Streams:
         return is_firing
 
     def windows(self, streams: Ints, aged_ms: int) -> tuple[WindowCounts, ...]:
-        clock_ms = self._aged_clock_ms(aged_ms)
-        windows = []
-        for window, ring in zip(self.watch_settings.windows, self._rings, strict=True):
-            counts = ring.counts(self.table[_column(window)], streams, clock_ms)
-            start_ms, end_ms = ring.ends_ms(clock_ms)
-            # Tallies that were ahead of the clock, and that the window has now reached.
-            reached = self.future.between(start_ms, end_ms)
-            if len(reached):
-                extra = np.zeros((len(self.table), 2), np.int64)
-                np.add.at(extra, reached[:, STREAM], reached[:, N1 : N0 + 1])
-                counts += extra[streams]
-            added_at_ms = self.added_at_ms[_column(window)]
-            partial = added_at_ms != NEVER_MS and added_at_ms >= start_ms
-            windows.append(WindowCounts(window.name, start_ms, end_ms, partial, counts))
-        return tuple(windows)
+        return self.window_columns.counts(streams, self._aged_clock_ms(aged_ms), self.future)
 
     def window_ends_ms(self, aged_ms: int) -> list[tuple[int, int]]:
-        return [ring.ends_ms(self._aged_clock_ms(aged_ms)) for ring in self._rings]
+        return self.window_columns.ends_ms(self._aged_clock_ms(aged_ms))
 
     def historian(self, aged_ms: int) -> Callable[[int, Ints], History]:
-        """Gives the buckets of a window, by index, for some streams, as they are now."""
-        clock_ms = self._aged_clock_ms(aged_ms)
-        historians = [
-            Ring.covering(window).historian(self.table[_column(window)], clock_ms)
-            for window in self.watch_settings.windows
-        ]
-        return lambda window, streams: historians[window](streams)
+        return self.window_columns.historian(self._aged_clock_ms(aged_ms))
 
     def _define_columns(self, watch_settings: WatchSettings) -> None:
         self.watch_settings = watch_settings
         self.detectors = Detectors(watch_settings, self._budget_steps, self.witness)
-        self._rings: list[Ring | LastWindow] = [
-            ring if self._last_clock_ms is None else LastWindow(*ring.ends_ms(self._last_clock_ms))
-            for ring in map(Ring.covering, watch_settings.windows)
-        ]
-        # Windows of one length, such as 1d and 24h, share a column.
-        self._ring_columns = dict(
-            zip(map(_column, watch_settings.windows), self._rings, strict=True)
-        )
-        self.added_at_ms = {
-            column: self.added_at_ms.get(column, self.clock_ms) for column in self._ring_columns
-        }
         self.table.define(
             {totals.COLUMN: totals.fresh_totals()}
             | ({revisions.COLUMN: revisions.fresh_row()} if self._has_revisions else {})
             | self.detectors.fresh_rows
-            | {column: ring.fresh_row() for column, ring in self._ring_columns.items()}
+            | self.window_columns.define(watch_settings.windows, self.clock_ms)
         )
 
     def _aged_clock_ms(self, aged_ms: int) -> int:
@@ -332,8 +285,7 @@ class Streams:
             return []
         if self.placed is not None:
             self.placed.append(Tallies(self.table.texts(), rows[:, : N0 + 1].copy()))
-        for column, ring in self._ring_columns.items():
-            ring.add(self.table[column], rows)
+        self.window_columns.add(rows)
         if revisions.are_revisions(rows):
             rows, past = revisions.set_aside(self.table[totals.COLUMN], rows, self.closed_ms)
             self.detectors.thresholds.add_backfill(self.table.columns(), past)
@@ -405,7 +357,3 @@ class Streams:
             self.future.renumber(new_ids)
             if self.witness:
                 self.witness.renumber(kept, new_ids)
-
-
-def _column(window: Window) -> str:
-    return f"window/{window.length_ms}"

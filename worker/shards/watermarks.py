@@ -15,7 +15,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from worker.config.durations import HOUR_MS, SECOND_MS
-from worker.engine.streams import COMPLETE_SHARE, FeedTime
+from worker.engine.feed_time import COMPLETE_SHARE, FeedTime
 from worker.engine.tallies import NEVER_MS
 
 # The furthest that two time zones lie apart. Times further ahead say nothing of the feed's.

@@ -14,9 +14,9 @@ from worker.config.watch_settings import Season, WatchSettings, Window
 from worker.engine import totals
 from worker.engine.detection import shifts, thresholds
 from worker.engine.estimates import Shift, Threshold
+from worker.engine.feed_time import FeedTime
 from worker.engine.lateness import Lateness
 from worker.engine.stream_table import Column
-from worker.engine.streams import FeedTime
 from worker.engine.windows import SUM1
 from worker.shards.ledger import GroupIdentity, Ledger, Span, Statement
 from worker.shards.watermarks import Clock, PartitionClock, Report

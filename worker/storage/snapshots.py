@@ -50,7 +50,7 @@ def encode_snapshot(
         closed_ms=streams.closed_ms,
         feed_time=streams.feed_time,
         lateness_elapsed_ms=streams.lateness.elapsed_ms,
-        added_at_ms=streams.added_at_ms,
+        added_at_ms=streams.window_columns.added_at_ms,
         has_unseen_ticks=shard.has_unseen_ticks,
         recent_alerts=list(shard.recent_alerts),
         arrays=array_headers(arrays),
@@ -85,7 +85,8 @@ def decode_snapshot(
     shard.ledger, shard.has_unseen_ticks = description.ledger, description.has_unseen_ticks
     shard.recent_alerts.extend(description.recent_alerts)
     streams.clock_ms, streams.closed_ms = description.clock_ms, description.closed_ms
-    streams.feed_time, streams.added_at_ms = description.feed_time, description.added_at_ms
+    streams.feed_time = description.feed_time
+    streams.window_columns.added_at_ms = description.added_at_ms
     streams.each = shard.ledger.each
     streams.lateness.bands = arrays["lateness"]
     streams.lateness.elapsed_ms = description.lateness_elapsed_ms

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from worker.config.watch_settings import WatchSettings
 from worker.engine.estimates import Alert
-from worker.engine.streams import FeedTime
+from worker.engine.feed_time import FeedTime
 from worker.engine.tallies import NEVER_MS
 from worker.errors import ThetaError
 from worker.shards.ledger import Ledger, Statement

@@ -14,7 +14,8 @@ import numpy as np
 from worker.config.monitor import Monitor
 from worker.decode.records import RecordReader
 from worker.engine.estimates import Alert
-from worker.engine.streams import FeedTime, Streams
+from worker.engine.feed_time import FeedTime
+from worker.engine.streams import Streams
 from worker.errors import UsageError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
