@@ -4,6 +4,7 @@ import json
 from collections import Counter, deque
 
 import numpy as np
+from msgspec import structs
 
 from worker.config.monitor import Monitor
 from worker.config.watch_settings import WatchSettings
@@ -32,6 +33,10 @@ class Group:
         # By id shard: the blocks of versions that it has yet to take, and its ids topic.
         self.waiting, self.logs = [deque() for _ in range(shards)], [[] for _ in range(shards)]
         self.alerts = []
+
+    def restart_with(self, input_settings):
+        self._identity = structs.replace(self._identity, input_settings=input_settings)
+        self._reader = RecordReader(input_settings)
 
     def count(self, records, partition=0, written_ms=None, keys=None, passes_on=True):
         """One count transaction. None is a tombstone."""

@@ -218,6 +218,29 @@ def test_a_correction_leaves_a_stream_that_was_forgotten_and_began_again_as_it_i
     assert (group.counts()["all"], group.counts()["lab=a"]) == ((4, 0), (1, 0))
 
 
+def test_a_version_leaves_just_the_streams_that_it_went_into_when_each_is_added():
+    def result(id_, lab, outcome):
+        return {"id": id_, "at": START_MS, "lab": lab, "outcome": outcome}
+
+    group = Group(BY_ID)
+    group.count([result(1, "a", 1), result(2, "a", 1)])
+    group.restart_with(structs.replace(BY_ID, each=(("lab",),)))
+    group.count([result(3, "a", 1), result(1, "a", 0)])
+    assert group.counts() == {"all": (2, 1), "lab=a": (1, 1)}
+    group.restore(0), group.restore(1)
+    group.count([result(2, "b", 0), result(3, "b", 1)])
+    assert group.counts() == {"all": (1, 2), "lab=a": (0, 1), "lab=b": (1, 1)}
+    assert group.shards[0].ledger.each == {"lab": START_MS}
+
+
+def test_running_totals_cannot_be_given_another_grouping_which_would_count_them_again():
+    group, value = Group(CUMULATIVE), {"region": "a", "lab": "x", "at": START_MS, "pos": 1, "n": 9}
+    group.count([value])
+    group.restart_with(structs.replace(CUMULATIVE, each=(("lab",),)))
+    with pytest.raises(ThetaError, match="--each was unset"):
+        group.count([value])
+
+
 def running_totals(chance, days):
     """With falls, dips, leaps and restarts."""
     records = []
