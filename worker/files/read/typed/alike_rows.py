@@ -20,7 +20,7 @@ from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts, grown
 
 # Some arrays of this many rows fit the processor's cache.
-PART_ROWS = 1 << 16
+PART_ROWS = 1 << 18
 MOST_KINDS = 1 << 20
 _MOST_DIRECT_KEYS, _MOST_KEYS = 1 << 23, 1 << 62
 
