@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from worker.count.field_names import in_other_case
 from worker.count.reasons import Verdicts
@@ -130,14 +131,13 @@ def store(
     fields: int, loose: int, exact_so_far: int,
 ) -> int:  # fmt: skip
     """Gives a span to `fields`, of which `loose` matched inexactly. Returns the new exact set."""
-    field = 0
-    while fields >> field:
-        if fields >> field & 1:
-            cell = index(field), index(record)
-            is_exact, was_exact = ~loose >> field & 1, exact_so_far >> field & 1
-            if is_exact > was_exact or lengths[cell] == MISSING:
-                starts[cell], lengths[cell] = start, length
-            elif is_exact == was_exact:
-                lengths[cell] = REPEATED
-        field += 1
+    left = fields
+    while left:
+        field, left = trailing_zeros(left), left & left - 1
+        cell = index(field), index(record)
+        is_exact, was_exact = ~loose >> field & 1, exact_so_far >> field & 1
+        if is_exact > was_exact or lengths[cell] == MISSING:
+            starts[cell], lengths[cell] = start, length
+        elif is_exact == was_exact:
+            lengths[cell] = REPEATED
     return exact_so_far | fields & ~loose

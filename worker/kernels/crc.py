@@ -79,7 +79,7 @@ def _past_lane(crc: int) -> int:
 
 @inlined
 def crc32c(data: Bytes, at: int, end: int) -> int:
-    crc = _ALL_ONES
+    crc, has_a_word = _ALL_ONES, end - at >= 8
     # Each step waits three cycles for the last, so three lanes run side by side and are joined.
     while at + 3 * _LANE_BYTES <= end:
         second = third = 0
@@ -92,6 +92,11 @@ def crc32c(data: Bytes, at: int, end: int) -> int:
     while at + 8 <= end:
         crc = _add_word(crc, word_at(data, at))
         at += 8
+    if at < end and has_a_word:
+        # Zeros before the last bytes leave a zero CRC as it is, so one step takes them all.
+        bits = 8 * (end - at)
+        last = word_at(data, end - 8) & -1 << 64 - bits
+        return _add_word(0, last ^ crc << 64 - bits) ^ crc >> bits ^ _ALL_ONES
     while at < end:
         crc = crc >> 8 ^ _TABLES[0, index((crc ^ byte_at(data, at)) & 0xFF)]
         at += 1

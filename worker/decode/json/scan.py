@@ -37,7 +37,7 @@ from worker.kernels.byte_access import (
     word_at,
 )
 from worker.kernels.jit import kernel
-from worker.kernels.texts import MISSING, NESTED, NULL, Texts
+from worker.kernels.texts import NESTED, NULL, Texts
 
 # In place of a verdict: more follows a whole object, so the record may be JSON lines.
 SEVERAL = 255
@@ -145,22 +145,24 @@ def _scan(
     `out` has room for all their bytes; `out_view` is a read-only view of it. `parents` are the
     fields that want no object or list.
     """
-    has_shape, credits, pause, quick_records = False, _FIRST_CREDITS, 0, 0
-    for record in records:
+    has_shape, credits, pause, quick_records, done = False, _FIRST_CREDITS, 0, 0, 0
+    while done < len(records):
+        if has_shape:
+            first = done
+            done, used = follow(
+                data, record_starts, record_lengths, records, done,
+                shape, starts, lengths, out, used, verdicts,
+            )  # fmt: skip
+            quick_records += done - first
+            credits = min(credits + done - first, _MOST_CREDITS) - _MISS_CREDITS
+            if credits < 0:
+                credits, pause = _FIRST_CREDITS, _PAUSE_RECORDS
+            if done == len(records):
+                break
+        record, done = item(records, done), done + 1
         at = item(record_starts, record)
         end = at + item(record_lengths, record)
         has_slack = end + SLACK_BYTES <= len(data)
-        if has_shape and has_slack:
-            used_after = follow(data, at, end, shape, record, starts, lengths, out, used)
-            if used_after != BAD:
-                used, verdicts[record], quick_records = used_after, 0, quick_records + 1
-                credits = min(credits + 1, _MOST_CREDITS)
-                continue
-            for field in range(len(lengths)):
-                lengths[field, record] = MISSING
-            credits -= _MISS_CREDITS
-            if credits < 0:
-                credits, pause = _FIRST_CREDITS, _PAUSE_RECORDS
         # The shape's next step, if this record is to give the shape, and where the last one ended.
         step, step_end = 0 if has_slack and not pause else BAD, at
         pause = max(pause - 1, 0)

@@ -7,6 +7,7 @@ same places. So it needs no look at its keys or its nesting. Any other record ge
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from worker.count.reasons import Verdicts
 from worker.decode.extracts import store
 from worker.decode.json.tokens import (
     BAD,
@@ -15,14 +16,15 @@ from worker.decode.json.tokens import (
     QUOTE,
     WINDOW_BYTES,
     number_end,
+    stops_in_block,
     string_end,
     unescape,
     word_end,
 )
 from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import byte_at, copy, index, inlined, subroutine
+from worker.kernels.byte_access import byte_at, copy, index, inlined, item, subroutine
 from worker.kernels.byte_masks import BLOCK_BITS, differences, non_digits
-from worker.kernels.texts import NESTED, NULL
+from worker.kernels.texts import MISSING, NESTED, NULL
 
 # A shape has a step for each plain value, each wanted object or list, and the record's end. A step
 # is where the bytes before its value lie, the fields that want the value, those of them that
@@ -69,12 +71,25 @@ def _usual_number_end(data: Bytes, at: int) -> int:
 
 
 @subroutine
-def follow(
+def _unusual_string_end(data: Bytes, at: int, end: int) -> tuple[int, bool]:
+    at, escaped, _ = string_end(data, at, end, (at, 0))
+    return at, escaped
+
+
+@subroutine
+def _unusual_value_end(data: Bytes, at: int, end: int) -> tuple[int, bool]:
+    """Of a number or a word, and whether it stands for no value."""
+    stop = number_end(data, at, end)
+    return (stop, False) if stop != BAD else word_end(data, at, end)
+
+
+@inlined
+def _follow(
     data: Bytes, at: int, end: int, shape: Ints,
     record: int, starts: Int32s, lengths: Int32s, out: Bytes, used: int,
 ) -> int:  # fmt: skip
     """Gives the new `used`; or BAD, with some fields stored, if the record has another shape."""
-    exact, window = 0, (at, 0)
+    exact = 0
     for number in range(len(shape)):
         step = shape[number]
         known, left = step[START], step[LENGTH]
@@ -92,16 +107,16 @@ def follow(
             if char | LOWER != OPEN_OBJECT:
                 break
         elif char == QUOTE:
-            at, escaped, window = string_end(data, at + 1, end, window)
-            if at == BAD:
+            at += 1 + trailing_zeros(stops_in_block(data, at + 1))
+            if byte_at(data, at) != QUOTE:
+                at, escaped = _unusual_string_end(data, at, end)
+            if not 0 <= at < end:
                 break
             start, length, at = start + 1, at - start - 1, at + 1
         else:
             at, is_null = _usual_number_end(data, start), False
             if at == BAD:
-                at = number_end(data, start, end)
-            if at == BAD:
-                at, is_null = word_end(data, start, end)
+                at, is_null = _unusual_value_end(data, start, end)
             if not 0 <= at <= end:
                 break
             length = NULL if is_null else at - start
@@ -109,3 +124,24 @@ def follow(
             start, length, used = keep(data, start, length, char, escaped, out, used)
             exact = store(starts, lengths, record, start, length, step[WANTED], step[LOOSE], exact)
     return BAD
+
+
+@subroutine
+def follow(
+    data: Bytes, record_starts: Int32s, record_lengths: Int32s, records: Ints, done: int,
+    shape: Ints, starts: Int32s, lengths: Int32s, out: Bytes, used: int, verdicts: Verdicts,
+) -> tuple[int, int]:  # fmt: skip
+    """Reads `records[done:]` for as long as they have the shape. Gives `done` and `used`."""
+    while done < len(records):
+        record = item(records, done)
+        at = item(record_starts, record)
+        end = at + item(record_lengths, record)
+        if end + SLACK_BYTES > len(data):
+            break
+        used_after = _follow(data, at, end, shape, record, starts, lengths, out, used)
+        if used_after == BAD:
+            for field in range(len(lengths)):
+                lengths[field, record] = MISSING
+            break
+        done, used, verdicts[index(record)] = done + 1, used_after, 0
+    return done, used

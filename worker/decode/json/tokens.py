@@ -43,6 +43,7 @@ def _is_quote_or_bracket(builder: Any, block: Any, each: Callable[[int], Any]) -
 
 
 _find_stops = byte_test(WINDOW_BYTES, _may_end_string)
+stops_in_block = byte_test(BLOCK_BITS, _may_end_string)
 _find_quotes_and_brackets = byte_test(BLOCK_BITS, _is_quote_or_bracket)
 
 

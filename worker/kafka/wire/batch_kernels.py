@@ -26,6 +26,7 @@ _CODEC_BITS, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _LAST_CODEC = 4
 _MAX_OFFSET = 2**62
 _NOT_SMALL = 1 << 14
+_OVERRUN_BYTES = 16
 
 # How serializers that keep a value's schema id out of the value begin their headers.
 _CONFLUENT_NAME = np.frombuffer(b"__value_schema_id", np.uint8)
@@ -145,34 +146,71 @@ def _small(data: Bytes, at: int) -> tuple[int, int]:
     return bits & 0x7F | byte_at(data, at + 1) << 7, at + 2
 
 
+@inlined
+def _read_one(data: Bytes, at: int, end: int, column: int, spans: Int32s, numbers: Ints) -> int:
+    """Does the work of `_read_any` if the record has small numbers and no headers; else gives -1.
+
+    A record is read before it is checked, so _OVERRUN_BYTES must follow `end`.
+    """
+    length, key_start = _small(data, at)
+    record_end, i = key_start + (length >> 1), index(column)
+    if record_end > end or length & (_NOT_SMALL | 1):
+        return -1
+    delta_ms, key_start = _small(data, key_start + 1)
+    delta, key_start = _small(data, key_start)
+    key_bits, key_start = _small(data, key_start)
+    key_end = key_start + (key_bits >> 1)
+    if key_end > record_end or (delta_ms | delta | key_bits) >= _NOT_SMALL:
+        return -1
+    numbers[0, i], numbers[1, i] = unzigzag(delta_ms), unzigzag(delta)
+    spans[0, i], spans[1, i] = key_start, unzigzag(key_bits)
+    value_bits, value_start = _small(data, key_end)
+    spans[2, i], spans[3, i] = value_start, unzigzag(value_bits)
+    if value_start + (value_bits >> 1) + 1 != record_end or byte_at(data, record_end - 1):
+        return -1
+    if value_bits >= _NOT_SMALL or min(unzigzag(key_bits), unzigzag(value_bits)) < -1:
+        return -1
+    return record_end
+
+
 @subroutine
 def _read_usual(
     data: Bytes, at: int, end: int, count: int, stop: int, spans: Int32s, numbers: Ints
 ) -> tuple[int, int]:
-    """Does the work of `_read_any` for as long as records have small numbers and no headers."""
-    # A record is read before it is checked, which may go some bytes past its stated end.
-    end = min(end, len(data) - 16)
+    """Reads a batch's records for as long as `_read_one` can."""
+    end = min(end, len(data) - _OVERRUN_BYTES)
     while count < stop and at < end:
-        length, key_start = _small(data, at)
-        record_end, i = key_start + (length >> 1), index(count)
-        if record_end > end or length & (_NOT_SMALL | 1):
-            break
-        delta_ms, key_start = _small(data, key_start + 1)
-        delta, key_start = _small(data, key_start)
-        key_bits, key_start = _small(data, key_start)
-        key_end = key_start + (key_bits >> 1)
-        if key_end > record_end or (delta_ms | delta | key_bits) >= _NOT_SMALL:
-            break
-        numbers[0, i], numbers[1, i] = unzigzag(delta_ms), unzigzag(delta)
-        spans[0, i], spans[1, i] = key_start, unzigzag(key_bits)
-        value_bits, value_start = _small(data, key_end)
-        spans[2, i], spans[3, i] = value_start, unzigzag(value_bits)
-        if value_start + (value_bits >> 1) + 1 != record_end or byte_at(data, record_end - 1):
-            break
-        if value_bits >= _NOT_SMALL or min(unzigzag(key_bits), unzigzag(value_bits)) < -1:
+        record_end = _read_one(data, at, end, count, spans, numbers)
+        if record_end < 0:
             break
         at, count = record_end, count + 1
     return at, count
+
+
+@subroutine
+def _read_singles(
+    raw: Bytes, data: Bytes, batches: Ints, row: int, count: int, spans: Int32s, numbers: Ints
+) -> tuple[int, int]:
+    """Reads batches for as long as each is one usual record, as from a producer that is not busy.
+
+    Gives the new `row` and `count`.
+    """
+    while row < len(batches) and count < spans.shape[1]:
+        batch = batches[index(row)]
+        header, at, end, i = batch[AT], batch[START], batch[END], index(count)
+        if batch[KIND] < 0 or not at < end <= len(data) - _OVERRUN_BYTES:
+            break
+        if int32_at(raw, header + _COUNT) != 1:
+            break
+        if _read_one(data, at, end, count, spans, numbers) != end or numbers[1, i]:
+            break
+        if int16_at(raw, header + _ATTRIBUTES) & _LOG_APPEND_TIME:
+            numbers[0, i] = int64_at(raw, header + _MAX_TIME)
+        else:
+            numbers[0, i] += int64_at(raw, header + _FIRST_TIME)
+        numbers[1, i] = batch[FIRST_OFFSET]
+        row, count = row + 1, count + 1
+    return row, count
 
 
 @inlined
@@ -271,4 +309,6 @@ def split(
             return first, listed_before, has_key_schema, row, done
         if done == record_count:
             row, done = row + 1, 0
+            if record_count == 1:
+                row, count = _read_singles(raw, data, batches, row, count, spans, numbers)
     return count, listed, has_key_schema, row, done

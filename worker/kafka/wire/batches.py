@@ -154,7 +154,9 @@ def index_batches(
     batches = np.empty((len(data) // kernels.HEADER_BYTES + 1, 6), np.int64)
     by_offset = np.array(sorted(aborted, key=lambda transaction: transaction[1]), np.int64)
     count, next_offset, epoch = kernels.walk(data, fetch_offset, by_offset.reshape(-1, 2), batches)
-    return Batches(next_offset, epoch, data, batches[:count].copy(), fetch_offset, gaps)
+    # Where most of the room was not needed, a copy frees it.
+    index = batches[:count] if 2 * count > len(batches) else batches[:count].copy()
+    return Batches(next_offset, epoch, data, index, fetch_offset, gaps)
 
 
 def _decompress(
