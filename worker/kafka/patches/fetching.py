@@ -27,7 +27,7 @@ class RawFetch:
 
     partition: Any
     offset: int
-    data: bytes
+    data: bytes | memoryview
     # (producer id, first offset) of each aborted transaction.
     aborted: list[tuple[int, int]]
     stable_end: int
