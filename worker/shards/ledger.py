@@ -219,9 +219,9 @@ def added_up(counts: dict[str, int], more: dict[str, int]) -> dict[str, int]:
 
 def _differences(stored: GroupIdentity, given: GroupIdentity) -> list[str]:
     def options(identity: GroupIdentity) -> dict[str, object]:
-        return {"topic": identity.topic, "shards": identity.shard_count} | structs.asdict(
-            identity.input_settings
-        )
+        settings = structs.asdict(identity.input_settings)
+        settings["each"] = tuple(map("+".join, settings["each"]))
+        return {"topic": identity.topic, "shards": identity.shard_count} | settings
 
     def spell(value: object) -> str:
         if isinstance(value, tuple):
