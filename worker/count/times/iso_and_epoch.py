@@ -4,7 +4,7 @@ import numpy as np
 
 from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from worker.kernels.arrays import Bytes, Int32s, Ints
-from worker.kernels.byte_access import byte_at, index, inlined, item
+from worker.kernels.byte_access import byte_at, index, inlined, int16_at, item, word_at
 from worker.kernels.jit import kernel
 
 # The years 1000 to 9998. Outside them lie only stand-ins for no time, such as 0001 and 9999.
@@ -20,6 +20,8 @@ FIRST_MS, END_MS = -30_610_224_000_000, 253_370_764_800_000
     LATE_SECONDS,
 ) = range(7)  # fmt: skip
 STAMP_BYTES = 24
+# A decoder may give an instant as two bytes that begin no text, and then its milliseconds.
+PACKED_MARK, PACKED_BYTES = int.from_bytes(b"\xfft", signed=True), 10
 
 _DASH, _PLUS, _COLON, _DOT, _SPACE, _ZERO, _T, _U, _C, _Z = b"-+:. 0tucz"
 _LOWER = 0x20
@@ -163,7 +165,9 @@ def read_stamps(data: Bytes, starts: Int32s, lengths: Int32s, times_ms: Ints, ki
     for i in range(len(starts)):
         start, length = item(starts, i), item(lengths, i)
         time_ms, kind = 0, OTHER
-        if length >= 10 and byte_at(data, start + 4) == _DASH == byte_at(data, start + 7):
+        if length == PACKED_BYTES and int16_at(data, start) == PACKED_MARK:
+            time_ms, kind = word_at(data, start + 2), INSTANT
+        elif length >= 10 and byte_at(data, start + 4) == _DASH == byte_at(data, start + 7):
             time_ms, kind = _calendar(data, start, start + length)
         elif length >= 9:
             time_ms, kind = _epoch(data, start, start + length)
