@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 KeepAlive = Callable[[], None]
 """Called between waits. It shows that the loop is alive, and raises if the work must end."""
 
+# Each fetch costs some Python. The pace limits the whole of it.
+_PARTITION_FETCH_BYTES = 4 << 20
 # A healthy broker answers every fetch within its wait, if only with nothing.
 _SILENCE_LIMIT_S = 6.0
 # Longer than a cluster takes to give a dead broker's partitions to another.
@@ -77,7 +79,9 @@ class Reader:
 
         `with_sessions`, a partition with no news gives no fetch, and is in `unchanged` instead.
         """
-        tunable = connection.config("consumer", request_timeout_ms=10_000)
+        tunable = connection.config(
+            "consumer", request_timeout_ms=10_000, max_partition_fetch_bytes=_PARTITION_FETCH_BYTES
+        )
         self._given_wait_ms = _bounded_wait_ms(tunable.get("fetch_max_wait_ms"))
         self._wait_ms = wait_ms if self._given_wait_ms is None else self._given_wait_ms
         self._consumer = KafkaConsumer(
