@@ -202,6 +202,7 @@ def test_counters_do_not_fall_when_observations_are_taken_back(served):
 def test_incidents_are_exported_once_known_and_historic_ones_never(served):
     group = Group()
     status, url = group.worker_status, served(group)
+    status.knows_incidents = False
     assert "theta_open_incidents" not in scrape(url)
     status.incidents = incident("a"), incident("b", "settled"), incident("c", historic=True)
     status.knows_incidents = True
