@@ -47,8 +47,14 @@ _BAD_VALUES = [
 
 def _with_other_values(rng, document):
     def other(match):
-        if match[2] or rng.random() < 0.3:
+        if match[2] or rng.random() < 0.2:
             return match[0]
+        if rng.random() < 0.6:
+            # The same size, with one byte changed.
+            at, is_harmful = rng.randrange(len(match[0])), rng.random() < 0.1
+            byte = rng.choice(b'0.e-"\\\n' if is_harmful else b"0123")
+            is_changed = is_harmful or match[0][at : at + 1].isdigit()
+            return match[0][:at] + bytes([byte]) + match[0][at + 1 :] if is_changed else match[0]
         return rng.choice(_BAD_VALUES if rng.random() < 0.02 else _VALUES)
 
     return _PLAIN.sub(other, document)
@@ -56,7 +62,7 @@ def _with_other_values(rng, document):
 
 def fuzz_json_shapes(rng):
     """Among records of one shape, each gets what the full scan gives it alone, and json agrees."""
-    document = json_text(rng).encode()
+    document = _with_other_values(rng, json_text(rng).encode())
     values = [_with_other_values(rng, document) for _ in range(30)]
     values = [damaged(rng, v, JSON_BITS, keep=1) if rng.random() < 0.08 else v for v in values]
     fields = rng.sample(FIELDS, rng.randint(1, 4))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from worker.config.comparisons import parse_range
 from worker.config.input_settings import KEY_FIELD, InputSettings
@@ -119,6 +120,7 @@ def _wanted_of_values(input_settings: InputSettings, fields: Sequence[str]) -> W
         takes_bare=takes_bare and fields[0] == DEFAULT_OUTCOME and not input_settings.count_fields,
         explode=input_settings.explode,
         times=frozenset(input_settings.time_fields),
+        packed_times=_only_times(input_settings),
         numbers=frozenset(_used_as_numbers(input_settings)),
         row_separator=input_settings.row_separator,
     )
@@ -133,3 +135,12 @@ def _used_as_numbers(input_settings: InputSettings) -> list[str]:
         if any(parse_range(e) or number_of(e.encode(errors="replace")) is not None for e in texts):
             fields.append(condition.field)
     return fields
+
+
+def _only_times(input_settings: InputSettings) -> frozenset[str]:
+    """The field of --time, if it is one, has no format, and no other option names it."""
+    if len(input_settings.time_fields) != 1 or input_settings.time_format:
+        return frozenset()
+    # Some options are refused with no --time, so it names a field that no record has.
+    others = fields_of(structs.replace(input_settings, time="\0"))
+    return frozenset(input_settings.time_fields) - set(others)

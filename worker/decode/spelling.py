@@ -2,15 +2,23 @@
 
 from worker.config.durations import DAY_MS
 from worker.count import values
-from worker.count.times.iso_and_epoch import STAMP_BYTES, write_digits, write_stamp
+from worker.count.times.iso_and_epoch import (
+    END_MS,
+    FIRST_MS,
+    PACKED_BYTES,
+    PACKED_MARK,
+    STAMP_BYTES,
+    write_digits,
+    write_stamp,
+)
 from worker.kernels.arrays import Bytes
 from worker.kernels.byte_access import index, inlined, subroutine
 
 # The room that any of these needs.
 MOST_SPELLED_BYTES = 32
 DATE_BYTES = len("0000-00-00")
-# Kinds of time: in UTC, in no zone, in days, and since midnight.
-INSTANT, LOCAL_TIME, DATE, TIME_OF_DAY = range(4)
+# Kinds of time: in UTC, the same where no text is needed, in no zone, in days, and since midnight.
+INSTANT, PACKED_INSTANT, LOCAL_TIME, DATE, TIME_OF_DAY = range(5)
 # A kind, and how many of its units make a millisecond: by Avro's logical type, or by the name
 # that Kafka Connect gives its own types and Debezium's.
 TIME_TYPES = {
@@ -59,7 +67,14 @@ def spell_long(number: int, out: Bytes, at: int) -> int:
 
 @subroutine
 def spell_time(kind: int, number: int, per_ms: int, out: Bytes, at: int) -> int:
-    time_ms = min(max(number, -(1 << 30)), 1 << 30) * DAY_MS if kind == DATE else number // per_ms
+    time_ms = number if per_ms == 1 else number // per_ms
+    if kind == DATE:
+        time_ms = min(max(number, -(1 << 30)), 1 << 30) * DAY_MS
+    if kind == PACKED_INSTANT and FIRST_MS <= time_ms < END_MS:
+        out[index(at)], out[index(at + 1)] = PACKED_MARK >> 8 & 0xFF, PACKED_MARK & 0xFF
+        for place in range(8):
+            out[index(at + 2 + place)] = time_ms >> 8 * place & 0xFF
+        return PACKED_BYTES
     if kind == TIME_OF_DAY and not 0 <= time_ms < DAY_MS:
         return spell_long(number, out, at)
     write_stamp(time_ms, out, at)

@@ -74,6 +74,8 @@ class Wanted:
     splits: bool = True
     # The fields of --time.
     times: frozenset[str] = frozenset()
+    # The one of them, if any, that is never looked at as a text.
+    packed_times: frozenset[str] = frozenset()
     # Those that options treat as numbers, so that no envelope makes dates of them.
     numbers: frozenset[str] = frozenset()
     # Those that are given as JSON text where they hold an object or a list.
@@ -105,6 +107,10 @@ class Wanted:
     def places_of(self, paths: Iterable[str | None]) -> list[int]:
         chosen = set(paths)
         return [place for place, path in enumerate(self.roles) if path in chosen]
+
+    def are_packed(self, wants: Iterable[Want]) -> bool:
+        """Whether all that have arrived take an instant as its milliseconds."""
+        return {want.field for want in arrived(wants)} <= set(self.places_of(self.packed_times))
 
     def wants(self, is_plain: bool) -> list[Want]:
         """At the root of a schema. `is_plain` says that it is one value, with no fields."""

@@ -134,6 +134,8 @@ def test_a_timestamp_is_a_time_and_an_absent_one_is_none(read):
     taken = datetime(2025, 7, 1, 12, tzinfo=UTC)
     found = read([Sample(taken_at=taken), Sample()], time="taken_at")
     assert (found.times_ms, found.reasons) == ([taken.timestamp() * 1000], {"missing_time": 1})
+    labelled = read([Sample(taken_at=taken)], time="taken_at", by=("taken_at",))
+    assert "taken_at=2025-07-01T12:00:00.000Z" in labelled.counts
 
 
 def test_a_repeated_field_is_exploded(read):

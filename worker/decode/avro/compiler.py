@@ -14,7 +14,7 @@ import numpy as np
 from worker.decode.avro import interpreter as op
 from worker.decode.extracts import UnsupportedSchema
 from worker.decode.programs import Constants, Program
-from worker.decode.spelling import TIME_OF_DAY, TIME_TYPES
+from worker.decode.spelling import INSTANT, PACKED_INSTANT, TIME_OF_DAY, TIME_TYPES
 from worker.decode.wanted import WHOLE_RECORD, Role, Want, Wanted, arrived, into, map_keys, masks
 
 MAX_INSTRUCTIONS = 100_000
@@ -163,6 +163,8 @@ class _Compiler:
         if operation == op.TEXT and logical == "decimal":
             self._emit(op.DECIMAL, size, wants)
             self._emit(op.JUMP, bytes([int(schema.get("scale", 0))])[0])
+        elif time_type and time_type[0] == INSTANT and self._wanted.are_packed(here):
+            self._emit(PACKED_INSTANT, time_type[1], wants)
         elif time_type and (time_type[0] != TIME_OF_DAY or is_time):
             self._emit(*time_type, wants)
         else:

@@ -30,6 +30,8 @@ from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts
 
 _NEWLINE = ord("\n")
+_USUAL_PART_BYTES = 16
+_NO_ROOM = -1
 
 
 class Parts(NamedTuple):
@@ -69,11 +71,15 @@ def structures_at(data: Bytes, starts: Int32s) -> Texts:
 
 
 def _parts(find: Callable[..., int], texts: Texts) -> Parts:
-    # A part and what ends it take two bytes at least. The room that is not used is never touched.
-    room = int(texts.lengths.sum()) // 2 + texts.size
-    sources, spans = np.empty(room, np.int64), np.empty((2, room), np.int32)
-    is_split = np.zeros(texts.size, np.bool_)
-    count = find(*texts.read_only(), sources, spans[0], spans[1], is_split)
+    size_bytes = int(texts.lengths.sum())
+    # Room is costly, so first as much as usual parts need. Any part and its end take two bytes.
+    for part_bytes in _USUAL_PART_BYTES, 2:
+        room = size_bytes // part_bytes + texts.size
+        sources, spans = np.empty(room, np.int64), np.empty((2, room), np.int32)
+        is_split = np.zeros(texts.size, np.bool_)
+        count = find(*texts.read_only(), sources, spans[0], spans[1], is_split)
+        if count != _NO_ROOM:
+            break
     return Parts(sources[:count], Texts(texts.data, spans[0, :count], spans[1, :count]), is_split)
 
 
@@ -108,6 +114,8 @@ def _find_items(
         first, end = count, item(list_starts, i) + item(list_lengths, i)
         char, at = next_char(data, item(list_starts, i), end)
         if char == OPEN_OBJECT:
+            if count == len(sources):
+                return _NO_ROOM
             sources[count], starts[count], lengths[count] = i, at, end - at
             count, is_split[i] = count + 1, True
         if char != OPEN_LIST:
@@ -118,6 +126,8 @@ def _find_items(
             stop = _value_end(data, at, end)
             if stop == BAD:
                 break
+            if count == len(sources):
+                return _NO_ROOM
             sources[count], starts[count], lengths[count] = i, at, stop - at
             count += 1
             char, at = next_char(data, stop, end)
@@ -147,6 +157,8 @@ def _find_lines(
                 at += 1
             if count == first and not 0 <= first_end <= at <= next_char(data, first_end, end)[1]:
                 break
+            if count == len(sources):
+                return _NO_ROOM
             sources[count], starts[count], lengths[count] = i, start, at - start
             count, is_split[i] = count + 1, True
             char, at = next_char(data, at, end)

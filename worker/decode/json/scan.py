@@ -5,6 +5,7 @@ step of a path or several: both {"a": {"b": 1}} and {"a.b": 1} have the field a.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from worker.count.reasons import MAX_DEPTH, Reason, Verdicts
 from worker.decode.extracts import Extracts, Paths, matches_in_any_case, store
@@ -49,7 +50,7 @@ _MALFORMED, _TOO_DEEP = int(Reason.MALFORMED_JSON), int(Reason.TOO_DEEP)
 _NOT_ASCII = 0x80
 # A record of the last shape earns a credit, and one of another costs some. When they run out, so
 # many records get the full scan alone: a feed of many shapes must not pay for the attempts.
-_FIRST_CREDITS, _MOST_CREDITS, _MISS_CREDITS, _PAUSE_RECORDS = 4, 32, 2, 256
+_FIRST_CREDITS, _MOST_CREDITS, _MISS_CREDITS, _PAUSE_RECORDS = 4, 32, 2, 1024
 
 
 class JsonDecoder:
@@ -84,31 +85,30 @@ def _compare(
     data: Bytes, start: int, length: int, letters: Bytes, position: int, candidates: int
 ) -> tuple[int, int]:
     """The candidates whose paths have this key at `position`, and those only in another case."""
-    matched = loose = field = 0
+    matched = loose = 0
     width = letters.shape[1]
-    while candidates >> field:
-        if candidates >> field & 1:
-            differs = first = 0
-            if length < 8 and start + 8 <= len(data):
-                difference = word_at(data, start) ^ word_at(letters, field * width + position)
-                first = 0 if difference & (1 << 8 * length) - 1 else length
-            for at in range(first, length):
-                char = byte_at(data, start + at)
-                difference = char ^ byte_at(letters, field * width + position + at)
-                differs |= difference
-                if difference and (difference != LOWER or not _A <= char | LOWER <= _Z):
-                    own_at = field * width + position
-                    other_at = own_at + len(letters) // 2 * width
-                    if char >= _NOT_ASCII and matches_in_any_case(
-                        data, start, length, letters, own_at, other_at
-                    ):
-                        matched |= 1 << field
-                        loose |= 1 << field
-                    break
-            else:
-                matched |= 1 << field
-                loose |= (differs != 0) << field
-        field += 1
+    while candidates:
+        field, candidates = trailing_zeros(candidates), candidates & candidates - 1
+        differs = first = 0
+        if length < 8 and start + 8 <= len(data):
+            difference = word_at(data, start) ^ word_at(letters, field * width + position)
+            first = 0 if difference & (1 << 8 * length) - 1 else length
+        for at in range(first, length):
+            char = byte_at(data, start + at)
+            difference = char ^ byte_at(letters, field * width + position + at)
+            differs |= difference
+            if difference and (difference != LOWER or not _A <= char | LOWER <= _Z):
+                own_at = field * width + position
+                other_at = own_at + len(letters) // 2 * width
+                if char >= _NOT_ASCII and matches_in_any_case(
+                    data, start, length, letters, own_at, other_at
+                ):
+                    matched |= 1 << field
+                    loose |= 1 << field
+                break
+        else:
+            matched |= 1 << field
+            loose |= (differs != 0) << field
     return matched, loose
 
 

@@ -35,7 +35,7 @@ MOST_STEPS = 2048
 # `follow` may read this far past a record.
 SLACK_BYTES = WINDOW_BYTES
 
-_ZERO, _DOT, _E = b"0.e"
+_ZERO, _DOT, _E, _MINUS = b"0.e-"
 
 
 @inlined
@@ -68,6 +68,25 @@ def _usual_number_end(data: Bytes, at: int) -> int:
     if length >= BLOCK_BITS or byte_at(data, at + length) | LOWER == _E:
         return BAD
     return BAD if (whole == 0) | (whole > 1) & (byte_at(data, at) == _ZERO) else at + length
+
+
+@inlined
+def _is_alike(data: Bytes, at: int, known: int, size: int) -> bool:
+    """Whether a valid value of the known one's size is at `at`; it may say no though one is.
+
+    Most values keep their size. Where the processor can guess so, it need not wait to learn where
+    one ends before it goes on to the next.
+    """
+    if size > BLOCK_BITS:
+        return False
+    char, inside = byte_at(data, at), (1 << size) - 1
+    if char == QUOTE:
+        is_plain = stops_in_block(data, at) & inside == 1 | 1 << size - 1
+        return is_plain & (byte_at(data, at + size - 1) == QUOTE) & (size > 1)
+    # Only the digits may differ, and a zero may not lead others.
+    others = non_digits(data, known)
+    unlike = non_digits(data, at) ^ others | differences(data, at, known) & others
+    return (unlike & inside == 0) & (char != _MINUS) & ((char != _ZERO) | (others & 2 != 0))
 
 
 @subroutine
@@ -103,9 +122,12 @@ def _follow(
         char, length, escaped = byte_at(data, at), NESTED, False
         if step[KIND] == END:
             return used if at == end else BAD
+        size = shape[number + 1, START] - known - left
         if step[KIND] == STRUCTURE:
             if char | LOWER != OPEN_OBJECT:
                 break
+        elif not step[WANTED] and _is_alike(data, at, known + left, size):
+            at += size
         elif char == QUOTE:
             at += 1 + trailing_zeros(stops_in_block(data, at + 1))
             if byte_at(data, at) != QUOTE:

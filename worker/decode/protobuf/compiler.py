@@ -95,9 +95,10 @@ class _Compiler:
         """Reads the fields of the message that `entry` holds."""
         place, entries = _Place(message, entry[op.SLOT]), []
         if message.name in _SPELLED and (here := arrived(wants, Role.FIELD)):
-            self._output(
-                _SPELLED[message.name], entry[op.SLOT], guard, NULL, self._slot_count, here
-            )
+            operation = _SPELLED[message.name]
+            if operation == op.TIMESTAMP and self._wanted.are_packed(here):
+                operation = op.PACKED_TIMESTAMP
+            self._output(operation, entry[op.SLOT], guard, NULL, self._slot_count, here)
         fields = sorted(message.descriptor.field, key=_oneof_of)
         for oneof, members in groupby(fields, _oneof_of):
             if oneof == op.NONE:

@@ -13,6 +13,7 @@ from worker.decode.spelling import (
     DATE_BYTES,
     INSTANT,
     MOST_SPELLED_BYTES,
+    PACKED_INSTANT,
     begin_decimal,
     spell_long,
     spell_time,
@@ -54,8 +55,8 @@ ZERO = -9
     # The slot has a constant; the argument is a length that stands for no text.
     CONSTANT, NO_TEXT,
     # The argument is the first of the slots of this message's fields.
-    TIMESTAMP, DURATION, DATE, DECIMAL,
-) = range(17)  # fmt: skip
+    TIMESTAMP, PACKED_TIMESTAMP, DURATION, DATE, DECIMAL,
+) = range(18)  # fmt: skip
 
 _MALFORMED = int(Reason.MALFORMED_PROTOBUF)
 _MARK, _FLOAT, _DOUBLE = values.NUMBER_MARK, values.FLOAT, values.DOUBLE
@@ -123,9 +124,10 @@ def _symbol(symbols: Ints, rows: int, number: int) -> int:
 @subroutine
 def _spell_message(data: Bytes, operation: int, fields: Ints, out: Bytes, at: int) -> int:
     first, second = fields[0, VALUE], _int32(fields[1, VALUE])
-    if operation == TIMESTAMP:
+    if operation <= PACKED_TIMESTAMP:
+        kind = INSTANT if operation == TIMESTAMP else PACKED_INSTANT
         seconds = min(max(first, -_MOST_SECONDS), _MOST_SECONDS)
-        return spell_time(INSTANT, seconds * 1000 + second // 10**6, 1, out, at)
+        return spell_time(kind, seconds * 1000 + second // 10**6, 1, out, at)
     if operation == DURATION:
         seconds = min(max(first, -_MOST_DURATION_SECONDS), _MOST_DURATION_SECONDS)
         length = begin_decimal(9, out, at)
