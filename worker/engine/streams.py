@@ -244,17 +244,22 @@ class Streams:
         if earlier.watermark_ms != NEVER_MS:
             moved_ms = max(feed_time.watermark_ms - earlier.watermark_ms, 0)
             self.lateness.move_on(max(moved_ms, feed_time.now_ms - earlier.now_ms))
-        self.detectors.shifts.allow_for_lag(feed_time.lag_ms)
+        self.detectors.shifts.allow_for_lag(self._lag_ms())
         # A backlog comes in long strides, each put in time order. The end of a stride would lack
         # its late records, so it waits for the next.
         waiting_ms = self.watch_settings.grace_ms
-        lagging_ms = LAGS_TO_COMPLETE * abs(feed_time.lag_ms)
+        lagging_ms = LAGS_TO_COMPLETE * abs(self._lag_ms())
         if earlier.watermark_ms == NEVER_MS:
             moved_ms = lagging_ms
         if moved_ms > waiting_ms:
             waiting_ms = max(waiting_ms, min(moved_ms, max(self.lateness.usual_ms, lagging_ms)))
         # A tick is complete once its end, not just its start, is that far behind.
         return feed_time.watermark_ms - waiting_ms - TICK_MS + 1
+
+    def _lag_ms(self) -> int:
+        """What the grace leaves of the feed's lag."""
+        lag_ms, grace_ms = self.feed_time.lag_ms, self.watch_settings.grace_ms
+        return lag_ms - min(max(lag_ms, -grace_ms), grace_ms)
 
     def _identify(self, tallies: Tallies) -> Rows:
         """The rows under this table's ids. Those of streams past the limit go to an overflow."""
@@ -304,7 +309,7 @@ class Streams:
         """Those that are ordinarily late go to the detectors as of now. See `lateness`."""
         known, judge = self.table[totals.COLUMN], self.detectors.thresholds
         before_shift = rows[:, TIME_MS] < known[rows[:, STREAM], totals.REGIME_FROM_MS]
-        now_ms, lag_ms = self.feed_time.now_ms, self.feed_time.lag_ms
+        now_ms, lag_ms = self.feed_time.now_ms, self._lag_ms()
         ordinary = self.lateness.are_ordinary(rows, late_by_ms, before_shift, now_ms, lag_ms)
         totals.note_backfill(known, rows[~ordinary])
         judge.add_backfill(self.table.columns(), rows[~ordinary & ~before_shift])

@@ -34,7 +34,10 @@ def story():
 def alerts_of_a_file(*arguments, **options):
     analysed = theta("analyze", *arguments, "--json", **options)
     lines = map(json.loads, analysed.stdout.splitlines())
-    return sorted((each for each in lines if "id" in each), key=lambda alert: alert["id"])
+    return sorted(
+        (each for each in lines if each["type"] in ("shift", "threshold")),
+        key=lambda alert: alert["id"],
+    )
 
 
 @pytest.fixture(scope="module")
