@@ -32,8 +32,10 @@ def _causes(seeds: range) -> None:
         "largest excess",
     )  # fmt: skip
     for name, choose in causes.SCENARIOS.items():
+        # These two are only checks, and take a quarter of the runs.
+        is_check = name in ("Everything", "No fault")
         for pace in (payments.BY_SECOND, payments.BY_MINUTE):
-            runs = [causes.trial(seed, pace, choose) for seed in seeds]
+            runs = [causes.trial(seed, pace, choose) for seed in seeds[:: 4 if is_check else 1]]
             shares = [
                 _percent(each.is_right for each in runs),
                 _percent(each.is_right_at_once for each in runs),

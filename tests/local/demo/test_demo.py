@@ -11,6 +11,7 @@ from tests.support import theta
 from tests.support.processes import THETA
 
 SHIFT = "shift up in region=north"
+INCIDENT = "incident open: region=north went from"
 
 
 def sent_and_counted(log):
@@ -29,7 +30,7 @@ def test_on_a_real_broker_the_shift_is_shown_and_ctrl_c_leaves_nothing(tmp_path)
                 opening += (line := demo.stderr.readline())
                 assert line, opening
             assert "Kafka is at 127.0.0.1:" in opening and "Traceback" not in opening, opening
-            assert any(SHIFT in line for line in demo.stdout)
+            assert any(INCIDENT in line for line in demo.stdout)
             with urllib.request.urlopen(f"{url[0]}/api/alerts", timeout=10) as page:
                 assert "region=north" in json.dumps(json.load(page))
             os.killpg(demo.pid, signal.SIGINT)  # As a terminal does.
@@ -48,5 +49,6 @@ def test_with_no_broker_to_be_had_it_says_so_and_shows_the_same_shift(tmp_path):
     assert result.returncode == 0 and "Traceback" not in result.stderr, result.stderr
     assert re.search("in this process instead.*Docker.*Java is not installed\n", result.stderr)
     assert re.findall(r"shift \w+ in region=\w+", result.stdout) == [SHIFT]
+    assert result.stdout.count("incident open") == result.stdout.count(INCIDENT) == 1
     assert re.search(r"region=coast 0\.(19|20)\d\d ", result.stdout)
     assert sent_and_counted(result.stderr) == [48_000, 48_000]

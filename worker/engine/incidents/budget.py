@@ -7,7 +7,7 @@ time as long as its episode, and so needs a log-likelihood ratio of
 
     ln(the time between false incidents / (its part × the span))
 
-An alert is enough by itself where the stream's own budget is already within its part.
+Where `all` is the only stream, and its own budget is the stricter, its alert is enough.
 """
 
 from math import log
@@ -31,8 +31,9 @@ class Budget(NamedTuple):
         alert_every_ms = settings.false_alarm_every_ms or YEAR_MS
         return cls(settings.false_incident_every_ms, alert_every_ms, bool(settings.dispersion))
 
-    def trusts_alerts(self, part: float) -> bool:
-        return self.incident_every_ms <= part * self.alert_every_ms
+    @property
+    def trusts_alerts(self) -> bool:
+        return self.incident_every_ms <= self.alert_every_ms
 
     def needed_score(self, part: float, span_ms: int) -> float:
         beyond_an_alert = max(log(self.incident_every_ms / (part * self.alert_every_ms)), 0.0)

@@ -5,7 +5,7 @@ from math import sqrt
 
 from msgspec import Struct, structs
 
-from worker.engine.incidents import causes
+from worker.engine.incidents import causes, nesting
 from worker.engine.incidents.budget import score
 from worker.engine.incidents.cases import (
     Case,
@@ -97,9 +97,13 @@ class Casebook(Struct, forbid_unknown_fields=True):
                 rest = others[_MOST_EXAMINED:]
                 widest.unlisted.update(each.stream for each in rest if each.direction == direction)
         touched = [case for case in self.cases if case.is_open and case.direction in directions]
+        first_ms = min((report.time_ms for report in reports), default=0)
         for case in touched:
-            if case.time_ms >= (first_ms := min(report.time_ms for report in reports)):
-                self._choose_cause(case, [], scene, case.cause.report.time_ms >= first_ms)
+            # A cause is held against other streams only while its own figures are fresh.
+            if not case.published or case.cause.report.time_ms >= first_ms:
+                if len(touched) == 1:
+                    nesting.learn(case)
+                self._choose_cause(case, [], scene)
         return touched
 
     def _examine(self, member: Member, of_round: list[Member], scene: Scene) -> None:
@@ -150,9 +154,7 @@ class Casebook(Struct, forbid_unknown_fields=True):
         self.cases.append(new)
         return new
 
-    def _choose_cause(
-        self, case: Case, of_round: list[Member], scene: Scene, is_renewed: bool = True
-    ) -> None:
+    def _choose_cause(self, case: Case, of_round: list[Member], scene: Scene) -> None:
         report = case.cause.report
         others = [
             each
@@ -162,8 +164,6 @@ class Casebook(Struct, forbid_unknown_fields=True):
             and any(each.spells(report.level_from_ms, report.time_ms + 1))
         ]
         if others:
-            if case.published and not is_renewed:
-                return
             of_round = [each for each in of_round if each.report.direction == case.direction]
             cause = causes.beside_others(case, others, of_round, scene.is_kept)
         else:

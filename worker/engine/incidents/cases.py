@@ -1,6 +1,7 @@
 """An incident as it is worked on: its members, its cause, and the levels that the cause has had."""
 
 from collections.abc import Iterator, Mapping
+from enum import IntEnum
 from functools import lru_cache
 from math import sqrt
 
@@ -21,6 +22,12 @@ _MOST_LEVELS = 16
 _MOSTLY = 0.8
 
 labels_of = lru_cache(maxsize=4096)(read_labels)
+
+
+class Overlap(IntEnum):
+    """Of a stream with a cause."""
+
+    NONE, WITHIN, AROUND, UNKNOWN = range(4)
 
 
 class Member(Struct, array_like=True, forbid_unknown_fields=True):
@@ -77,6 +84,8 @@ class Case(Struct, forbid_unknown_fields=True):
     # Of the latest report that bore on it.
     time_ms: int
     unlisted: set[str] = set()
+    # By `grouping_key`: the streams that are known to make up the cause. See `nesting`.
+    made_of: dict[str, list[str]] = {}
     # When the cause last moved back.
     eased_ms: int = NEVER_MS
     published: Incident | None = None
@@ -94,6 +103,12 @@ class Case(Struct, forbid_unknown_fields=True):
         """The cause is on its way back, so what other streams have said is of the time before."""
         return self.eased_ms >= self.cause.report.level_from_ms - self.cause.report.span_ms
 
+    def overlap(self, member: Member) -> Overlap:
+        """Of a stream with the cause."""
+        if streams := self.made_of.get(grouping_key(member.labels)):
+            return Overlap.WITHIN if member.report.stream in streams else Overlap.NONE
+        return overlap(member.report.stream, self.cause.report.stream)
+
     def cause_at(self, time_ms: int) -> Member:
         return [self.levels[0], *(e for e in self.levels if e.from_ms <= time_ms)][-1].cause
 
@@ -101,7 +116,7 @@ class Case(Struct, forbid_unknown_fields=True):
         """The parts of that time in which the cause was at fault, each with its level."""
         last = self.cause.report
         # A stream that is still going on reports well before its span has doubled.
-        end_ms = last.time_ms + 2 * last.span_ms
+        end_ms = last.time_ms + 2 * max(last.span_ms, last.time_ms - self.onset_ms)
         if self.published and self.published.state == "settled":
             # Smaller streams may yet alert, or still be on their way to settling.
             end_ms = 2 * self.published.time_ms - self.onset_ms
@@ -127,7 +142,7 @@ class Case(Struct, forbid_unknown_fields=True):
         from_ms = cause.report.level_from_ms
         if not self.is_cause(cause.report):
             # What the last cause said of these hours was only a part, or a blur, of this one.
-            from_ms = min(from_ms, self.levels[-1].from_ms)
+            from_ms, self.made_of = min(from_ms, self.levels[-1].from_ms), {}
         elif from_ms == self.cause.report.level_from_ms:
             from_ms = self.levels[-1].from_ms
         earlier = [level for level in self.levels if level.from_ms < from_ms]
@@ -169,6 +184,21 @@ def is_within(inner: Labels, outer: Labels) -> bool:
 
 def are_disjoint(one: Labels, other: Labels) -> bool:
     return any(field in other and other[field] != label for field, label in one.items())
+
+
+@lru_cache(maxsize=1 << 14)
+def overlap(stream: str, cause: str) -> Overlap:
+    """As far as their labels tell."""
+    labels, of_cause = labels_of(stream), labels_of(cause)
+    if are_disjoint(labels, of_cause):
+        return Overlap.NONE
+    if is_within(of_cause, labels):
+        return Overlap.AROUND
+    return Overlap.WITHIN if is_within(labels, of_cause) else Overlap.UNKNOWN
+
+
+def grouping_key(labels: Labels) -> str:
+    return repr(list(labels))
 
 
 def shared_labels(one: Labels, other: Labels) -> Labels:

@@ -4,20 +4,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations
-from math import hypot, prod
+from math import hypot, inf, log, prod
 
 from worker.engine.incidents.cases import (
     Case,
     Labels,
     Member,
+    Overlap,
     are_disjoint,
     by_strength,
     is_within,
     joined,
+    overlap,
     shared_labels,
 )
 from worker.engine.incidents.evidence import Report, log_likelihood_ratio
 from worker.engine.incidents.fit import Fit
+from worker.engine.incidents.nesting import looks_nested
 
 IsKept = Callable[[Labels], bool]
 
@@ -27,7 +30,7 @@ _LABEL_COST = 0.88
 _CHALLENGE_ERRORS = 1.5
 # The same two, as costs of a fit; and how many streams it takes.
 _LABEL_MISFIT, _CHALLENGE_MISFIT, _FITTED = 0.5, 3.0, 48
-_WHOLE_MISFIT = 10.0
+_SHADOW, _NARROWER_MISFIT = 1.5, 4.0
 # `all` is no cause if at most so many streams hold this much of the excess, on this little traffic
 # for it.
 _FEW, _MOST_OF_THE_EXCESS, _LITTLE_TRAFFIC = 8, 0.7, 0.35
@@ -47,6 +50,9 @@ def alone(case: Case, is_kept: IsKept) -> Member:
             return _merit(member)
         if member is incumbent:
             return _merit(member, 0)
+        # A cause is at least about as bad as its parts and its shadows.
+        if current.labels and member.rise < current.rise / 2:
+            return 0.0
         return _merit(member, _CHALLENGE_ERRORS) * _are_of_one_time(member.report, current.report)
 
     whole = next((each for each in candidates if not each.labels), None)
@@ -59,6 +65,7 @@ def alone(case: Case, is_kept: IsKept) -> Member:
     expected = whole.report.expected
     rate = log_likelihood_ratio(max(best.whole_theta, expected), 1.0, expected)
     if case.published and whole is not incumbent:
+        rate *= best.whole_theta - expected > best.rise / 4
         rate *= _LABEL_COST / (1 + _CHALLENGE_ERRORS * whole.relative_error)
     return best if standing(best) > rate else whole
 
@@ -72,7 +79,7 @@ def beside_others(
     """
     own = _candidates(case.going(), is_kept)
     current = next((each for each in own if case.is_cause(each.report)), None)
-    if current is None or case.is_easing:
+    if current is None or not current.rise or case.is_easing:
         return current or case.cause
     # A cause that has eased is taken as it was while this one was bad.
     fixed = [
@@ -83,22 +90,39 @@ def beside_others(
         known.pop(each.cause.report.stream, None)
     streams = [each for each in known.values() if _are_of_one_time(each.report, current.report)]
     streams = sorted((each for each in streams if each.rise), key=by_strength)[:_FITTED]
-    rivals = [each for each in streams if not are_disjoint(each.labels, current.labels)]
+    rivals = [e for e in streams if e.labels and not are_disjoint(e.labels, current.labels)]
+    rivals = [
+        e
+        for e in rivals
+        if case.overlap(e) != Overlap.UNKNOWN
+        or not any(looks_nested(e, other, streams) for other in fixed)
+    ]
     if not rivals:
         return current
-    candidates = [current, *rivals]
-    rest = [each for each in streams if are_disjoint(each.labels, current.labels)]
-    fit, taken = (
-        Fit(rest, [*candidates, *fixed]),
-        range(len(candidates), len(candidates) + len(fixed)),
-    )
-    costs = [
-        fit.cost([number, *taken]) + _LABEL_MISFIT * len(each.labels)
-        for number, each in enumerate(candidates)
+    candidates, chosen = [current, *rivals], {id(each) for each in rivals}
+    members = [*candidates, *fixed, *(each for each in streams if id(each) not in chosen)]
+    overlaps = [[overlap(e.report.stream, r.report.stream) for e in members] for r in rivals]
+    overlaps = [
+        [*map(case.overlap, members)],
+        *overlaps,
+        *([*map(c.overlap, members)] for c in others),
     ]
-    for number, each in enumerate(rivals, 1):
-        # Under `all` nothing is left unexplained, only ill fitted.
-        costs[number] += 0.0 if each.labels else _WHOLE_MISFIT
+    fit, taken = Fit(members, overlaps), range(len(candidates), len(overlaps))
+    fits = [fit.of([number, *taken]) for number in range(len(candidates))]
+    (_, severity), costs = fits[0], []
+    for each, (cost, own_severity) in zip(candidates, fits, strict=True):
+        times_as_bad = (own_severity + 1e-9) / (severity + 1e-9)
+        times_the_excess = times_as_bad * each.traffic_share / current.traffic_share
+        # The present cause may be a part of the true one, or its shadow. Otherwise a better fit
+        # would only be of some quirk in how the fields go together.
+        is_shadow = times_as_bad > _SHADOW and times_the_excess > 1 / _SHADOW
+        is_part = times_as_bad > 1 / _SHADOW and times_the_excess > _SHADOW
+        if not (is_shadow or is_part or case.overlap(each) != Overlap.UNKNOWN):
+            cost = inf
+        elif is_shadow and times_the_excess < _SHADOW:
+            # With the same excess, as an issuer and its country have, the narrower is likelier.
+            cost -= _NARROWER_MISFIT * log(times_as_bad)
+        costs.append(cost + _LABEL_MISFIT * len(each.labels))
     costs[0] -= _CHALLENGE_MISFIT if case.published else 0.0
     return candidates[costs.index(min(costs))]
 
@@ -113,8 +137,13 @@ def _candidates(going: list[Member], is_kept: IsKept) -> list[Member]:
 
 
 def _are_of_one_time(report: Report, cause: Report) -> bool:
-    middle_ms = cause.level_from_ms + cause.span_ms // 2
-    return report.level_from_ms <= middle_ms and report.time_ms >= cause.level_from_ms
+    latest_ms = cause.level_from_ms + cause.span_ms // 3 + cause.step_ms
+    is_far_earlier = cause.level_from_ms - report.level_from_ms > 10 * cause.span_ms
+    return (
+        report.level_from_ms <= latest_ms
+        and report.time_ms >= cause.level_from_ms
+        and not is_far_earlier
+    )
 
 
 def _common_labels(going: list[Member], is_kept: IsKept) -> Iterator[Member]:
@@ -132,7 +161,7 @@ def _common_labels(going: list[Member], is_kept: IsKept) -> Iterator[Member]:
 
 
 def _is_made_up(whole: Member, members: list[Member]) -> bool:
-    """Whether a few faults account for the rise in `all`, and leave the rest of the traffic well."""
+    """Whether a few faults account for the rise in `all`, and leave the rest well."""
     members = [e for e in members if e.labels and e.report.time_ms >= whole.report.level_from_ms]
     strongest = sorted(members, key=by_strength)[:_FEW]
     return _is_concentrated(whole, members) or any(

@@ -8,25 +8,25 @@ its own leaves an excess there that the known incidents do not account for.
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 from math import sqrt
 from typing import NamedTuple
 
 from msgspec import structs
 
 from worker.config.durations import HOUR_MS
+from worker.engine.incidents import clumping
 from worker.engine.incidents.budget import Budget, score
 from worker.engine.incidents.cases import (
     Case,
     Labels,
     Member,
-    are_disjoint,
-    is_within,
+    Overlap,
     labels_of,
     shared_labels,
 )
 from worker.engine.incidents.evidence import ROUND_TICKS, Report
 from worker.engine.incidents.history import History
+from worker.engine.incidents.nesting import ALIKE, looks_nested, siblings
 from worker.engine.incidents.records import Direction
 from worker.engine.stream_names import grouping_of, stream_name
 from worker.engine.tallies import NEVER_MS
@@ -41,13 +41,10 @@ _REFERENCE_SPANS, _LONG_REFERENCE_SPANS, _LEAST_REFERENCE_TICKS = 8, 64, 600
 # How far a daily cycle may move `all` from its reference: by the hour, and at most.
 _CYCLE_AN_HOUR, _CYCLE = 0.05, 0.2
 _STANDARD_ERRORS = 3.0
-_CLUMP_BLOCKS, _CLUMP_TICKS, _LEAST_CLUMPING, _MOST_CLUMPING = 32, 200, 1.5, 4.0
-# Of the lowest nine tenths of χ² with one degree of freedom.
-_TRIMMED_MEAN = 0.62
-# Two rises are alike within this share.
-_ALIKE = 0.2
 # By the time that a stream has this many times the score that it needs, its like have alerted too.
 _TIME_FOR_TWINS = 2.0
+# By the time that a part of a stream has this score, so has the stream if it is all at fault.
+_TIME_FOR_PARENT = 60.0
 
 
 class Finding(NamedTuple):
@@ -64,31 +61,16 @@ class _Part(NamedTuple):
     case: Case
 
 
-def _siblings(member: Member, case: Case) -> list[Member]:
-    """The case's other members of the same grouping."""
-    fields, stream = member.labels.keys(), member.report.stream
-    return [
-        e for e in case.members.values() if e.labels.keys() == fields and e.report.stream != stream
-    ]
-
-
-def _has_twins(member: Member, case: Case) -> bool:
-    """It and a sibling rose just as the cause did, as a country's issuers do."""
-    rise = case.cause.rise
-    first, *rest = (
-        abs(each.rise - rise) < (_ALIKE + each.relative_error) * rise
-        for each in (member, *_siblings(member, case))
-    )
-    return first and any(rest) and member.traffic_share < case.cause.traffic_share
-
-
-def _stands_alone(member: Member, case: Case) -> bool:
+def _stands_alone(member: Member, case: Case, known: list[Member]) -> bool:
     """It is a small part of the incident, as bad as the cause, and worse than all its siblings."""
     cause = case.cause
     if member.rise < 0.9 * cause.rise or member.weight > cause.weight / 3 or not case.is_open:
         return False
-    rises = (each.rise * (1 - each.relative_error) for each in _siblings(member, case))
-    return max(rises, default=0.0) < (1 - _ALIKE) * member.rise
+    worst = max(
+        (each.rise for each in siblings(member, known) if each.relative_error < ALIKE), default=1.0
+    )
+    is_worst = worst < (1 - ALIKE) * (1 - member.relative_error) * member.rise
+    return is_worst and not looks_nested(member, cause, known)
 
 
 class Scene:
@@ -96,7 +78,6 @@ class Scene:
 
     def __init__(self, history: History, budget: Budget, tick_ms: int, now_ms: int) -> None:
         self._history, self._budget, self._tick_ms, self._now_ms = history, budget, tick_ms, now_ms
-        self._clumpings: dict[int, float] = {}
 
     @cached_property
     def _groupings(self) -> list[str]:
@@ -106,26 +87,9 @@ class Scene:
     def _lifetime_size(self) -> int:
         return self._size(NEVER_MS, self._now_ms)
 
-    def _clumping(self, step_ms: int) -> float:
-        """The dispersion of `all`, up to a few. Retries show there long before a small stream can
-        learn them of itself."""
-        length_ms = max(step_ms, _CLUMP_TICKS * self._tick_ms)
-        length_ms = self._tick_ms << (length_ms // self._tick_ms).bit_length()
-        if length_ms not in self._clumpings:
-            edges_ms = [self._now_ms - back * length_ms for back in range(_CLUMP_BLOCKS, -1, -1)]
-            blocks = [self._history.of_all(*span, self._now_ms) for span in pairwise(edges_ms)]
-            squares = [
-                (a * d - b * c) ** 2 * (a + b + c + d) / margins
-                for (a, b), (c, d) in pairwise(filter(sum, blocks))
-                if (margins := (a + b) * (c + d) * (a + c) * (b + d))
-            ]
-            # The fault itself is among the blocks, so the largest are left out.
-            kept = sorted(squares)[: len(squares) * 9 // 10]
-            mean = sum(kept) / len(kept) / _TRIMMED_MEAN if len(kept) >= 4 else 1.0
-            self._clumpings[length_ms] = (
-                min(mean, _MOST_CLUMPING) if mean > _LEAST_CLUMPING else 1.0
-            )
-        return self._clumpings[length_ms]
+    @cached_property
+    def _clumping(self) -> float:
+        return clumping.of_all(self._history, self._tick_ms, self._now_ms)
 
     def is_kept(self, labels: Labels) -> bool:
         """Whether some grouping has just these fields."""
@@ -133,8 +97,8 @@ class Scene:
         return not labels or any(fields == set(each.split("+")) for each in self._groupings)
 
     def member(self, report: Report) -> Member:
-        if report.dispersion < _MOST_CLUMPING and not self._budget.has_fixed_dispersion:
-            dispersion = max(report.dispersion, self._clumping(report.step_ms))
+        if report.dispersion < clumping.MOST and not self._budget.has_fixed_dispersion:
+            dispersion = max(report.dispersion, self._clumping)
             report = structs.replace(report, dispersion=dispersion)
         size = self._size(report.level_from_ms, report.time_ms + 1)
         bad = self._bad(report.direction, report.level_from_ms, report.time_ms + 1)
@@ -143,7 +107,7 @@ class Scene:
     def is_within_budget(self, report: Report, explained: float = 0.0, times: float = 1.0) -> bool:
         share = max(report.lifetime_size, 1) / max(self._lifetime_size, report.lifetime_size, 1)
         part = (share if labels_of(report.stream) else 1.0) / (1 + len(self._groupings))
-        if not (explained or report.is_overshoot) and self._budget.trusts_alerts(part):
+        if not (explained or report.is_overshoot or self._groupings) and self._budget.trusts_alerts:
             return True
         return score(report, explained) >= times * self._budget.needed_score(part, report.span_ms)
 
@@ -158,14 +122,17 @@ class Scene:
         most = _TOLERANCE * sum(part.most for part in parts) + by_mix
         if self.is_within_budget(report, most):
             return Finding(True)
+        known = [each for case in cases for each in case.members.values()]
         if parts and self.is_within_budget(report, likely):
             left, error = self._left_in_all(member, cases)
             is_in_all = (
                 max(_STANDARD_ERRORS * error, (excess - likely) / 2) < left < _UNEVENNESS * excess
             )
-            if is_in_all and not any(_has_twins(member, part.case) for part in parts):
+            if is_in_all and not any(
+                looks_nested(member, part.case.cause, known) for part in parts
+            ):
                 return Finding(True)
-        is_alone = parts and all(_stands_alone(member, part.case) for part in parts)
+        is_alone = parts and all(_stands_alone(member, part.case, known) for part in parts)
         if is_alone and self.is_within_budget(report, likely / _TOLERANCE, _TIME_FOR_TWINS):
             return Finding(True)
         hosts = [part for part in parts if part.case.is_open and part.most >= excess / 4]
@@ -231,9 +198,13 @@ class Scene:
             return False
         if self.is_later(member.report, case):
             return False
-        if is_within(labels, cause) or is_within(cause, labels):
+        if case.overlap(member) in (Overlap.WITHIN, Overlap.AROUND):
             return True
-        return not self.is_kept(shared_labels(labels, cause))
+        # If the label that they share has a stream, that is given time to alert and be the cause.
+        shared = shared_labels(labels, cause)
+        return not self.is_kept(shared) or (
+            bool(shared) and score(member.report) < _TIME_FOR_PARENT
+        )
 
     def is_later(self, report: Report, case: Case) -> bool:
         """Whether it clearly began after the incident last changed."""
@@ -244,8 +215,8 @@ class Scene:
         return score(report) * gap_ms > _SURELY_SEEN * report.span_ms
 
     def _part(self, member: Member, case: Case) -> _Part | None:
-        report, labels = member.report, member.labels
-        if are_disjoint(labels, case.cause.labels):
+        report, overlap = member.report, case.overlap(member)
+        if overlap == Overlap.NONE:
             return None
         from_ms, to_ms = report.level_from_ms, report.time_ms + 1
         if case.direction != report.direction:
@@ -254,14 +225,17 @@ class Scene:
         for start_ms, end_ms, cause in case.spells(from_ms, to_ms):
             size = self._size(start_ms, end_ms)
             whole, rise = cause.weight * size, cause.rise
+            if case.is_open and case.cause.report.time_ms < report.level_from_ms:
+                # The cause's traffic may have grown since it last reported.
+                whole *= _UNEVENNESS
             if not cause.labels and size:
                 rise = max(
                     rise, self._bad(case.direction, start_ms, end_ms) / size - cause.report.expected
                 )
             inside = member.traffic_share * size * rise
-            if is_within(cause.labels, labels):
+            if overlap == Overlap.AROUND:
                 bounds = whole, whole
-            elif is_within(labels, cause.labels):
+            elif overlap == Overlap.WITHIN:
                 bounds = _UNEVENNESS * inside, _UNEVENNESS * inside
             elif self.is_later(report, case):
                 bounds = (

@@ -7,11 +7,10 @@ overlap in any way that the streams' sizes allow.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
-from worker.engine.incidents.cases import Member, are_disjoint, is_within, labels_of
+from worker.engine.incidents.cases import Member, Overlap, grouping_key
 from worker.kernels.arrays import Floats
 
 # A prediction is this far out even with endless data, since streams report at different times.
@@ -27,22 +26,20 @@ _SWEEPS = 3
 
 
 class Fit:
-    def __init__(self, streams: Sequence[Member], causes: Sequence[Member]) -> None:
-        """Any set of `causes` may then be tried. They are held to their own rises too."""
-        members = [*causes, *streams]
+    def __init__(self, members: Sequence[Member], overlaps: Sequence[Sequence[Overlap]]) -> None:
+        """The first few `members` may be tried as causes, and have a row of `overlaps`."""
         good = np.array([1 - each.report.expected for each in members])
         self._losses = np.array([each.rise for each in members]) / good
         self._errors = self._losses * np.array([each.relative_error for each in members])
         are_repeats = np.array([len(each.labels) > 1 for each in members])
         self._weights = np.where(are_repeats, _REPEAT_WEIGHT, 1.0)
         self._overlap_costs = np.where(are_repeats, _REPEAT_OVERLAP_COST, _OVERLAP_COST)
-        self._groupings = np.unique(["+".join(e.labels) for e in members], return_inverse=True)[1]
+        self._groupings = np.unique([grouping_key(e.labels) for e in members], return_inverse=True)[
+            1
+        ]
         # By cause and member: the least, the likely and the greatest part of it in the cause.
         shares = np.array([each.traffic_share for each in members])
-        of_cause, names = shares[: len(causes), None], [each.report.stream for each in members]
-        relations = np.array(
-            [[_relation(n, cause) for n in names] for cause in names[: len(causes)]]
-        )
+        of_cause, relations = shares[: len(overlaps), None], np.array(overlaps, np.int64)
         most = np.minimum(of_cause / shares, 1.0)
         self._parts = np.stack(
             [
@@ -52,7 +49,8 @@ class Fit:
             axis=-1,
         )
 
-    def cost(self, causes: list[int]) -> float:
+    def of(self, causes: list[int]) -> tuple[float, float]:
+        """The cost, and the severity of the first."""
         parts, losses = self._parts[causes], self._losses
         severities = losses[causes].copy()
         among = parts[:, causes, 1] * (1 - np.eye(len(causes)))
@@ -71,18 +69,10 @@ class Fit:
             np.bincount(self._groupings, costs * self._weights)
             for costs in (as_independent, as_nested)
         )
-        return float(np.minimum(independent, nesting + _NESTING_COST).sum())
+        return float(np.minimum(independent, nesting + _NESTING_COST).sum()), float(severities[0])
 
     def _misfit(self, predicted: Floats) -> Floats:
         model_errors = _MODEL_ERROR * np.maximum(self._losses, predicted)
         squares = (self._losses - predicted) ** 2 / (self._errors**2 + model_errors**2 + 1e-12)
         misfit: Floats = (_FREEDOM + 1) / 2 * np.log1p(squares / _FREEDOM)
         return misfit
-
-
-@lru_cache(maxsize=1 << 14)
-def _relation(stream: str, cause: str) -> int:
-    """0 for disjoint, 1 for a stream within the cause, 2 for one around it, and else 3."""
-    labels, of_cause = labels_of(stream), labels_of(cause)
-    known = are_disjoint(labels, of_cause), is_within(labels, of_cause), is_within(of_cause, labels)
-    return (*known, True).index(True)

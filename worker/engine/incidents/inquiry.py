@@ -7,7 +7,7 @@ from worker.engine.incidents.records import Incident
 from worker.engine.incidents.tracker import Tracker
 from worker.engine.incidents.witness import Witness
 from worker.engine.streams import Streams
-from worker.engine.tallies import no_rows
+from worker.engine.tallies import NEVER_MS, no_rows
 
 
 class Inquiry:
@@ -27,11 +27,11 @@ class Inquiry:
         self.witness, self._tracker = Witness(settings, tick_ms, by_row), Tracker(budget, tick_ms)
         self.records: list[Incident] = []
 
-    def follow(self, streams: Streams, is_paused: bool = False) -> None:
-        """Call it after the streams have advanced."""
+    def follow(self, streams: Streams, is_paused: bool = False, now_ms: int = NEVER_MS) -> None:
+        """Call it after the streams have advanced. `now_ms` is the wall clock, if they are live."""
         progress = Progress(streams.closed_ms, 0, is_paused)
         self._tracker.receive(self.witness.testify(streams.table, no_rows(), 0, progress))
-        self.records += self._tracker.judge(1)
+        self.records += self._tracker.judge(1, now_ms)
 
     def finish(self, streams: Streams) -> list[Incident]:
         """Every record, as a group would have published them by a pause after the same input."""

@@ -1,6 +1,7 @@
-"""The demo's streams and alerts: a live table on a terminal, and plain lines anywhere else."""
+"""What the demo shows: a live table on a terminal, and plain lines anywhere else."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,13 +11,14 @@ from rich.table import Table
 from rich.text import Text
 
 from worker.engine.estimates import Shift
+from worker.engine.incidents.records import Incident
 from worker.kernels.arrays import Ints
 from worker.model import estimate, interval
-from worker.output.wording import sentence
+from worker.output.wording import incident_sentence, sentence
 from worker.shards.worker_status import WorkerStatus
 
 LINE_EVERY_S = 2
-SHOWN_ALERTS = 6
+SHOWN_ALERTS, SHOWN_INCIDENTS = 4, 6
 HIGHLIGHT_MS = 20_000
 SPARK_BUCKETS = 24
 _BARS = "▁▂▃▄▅▆▇█"
@@ -40,7 +42,7 @@ class Display:
         self._worker_status, self._url = worker_status, url
         console = Console()
         self._live = Live(console=console, auto_refresh=False) if console.is_interactive else None
-        self._printed: set[Shift] = set()
+        self._printed: set[Shift | Incident] = set()
         self._next_line_s = 0.0
 
     def __enter__(self) -> Self:
@@ -56,19 +58,25 @@ class Display:
         rows, views = _rows(self._worker_status), self._worker_status.owned.values()
         shifts = [alert for view in views for alert in view.alerts if isinstance(alert, Shift)]
         shifts.sort(key=lambda shift: shift.time_ms)
+        incidents = self._worker_status.incidents
         if self._live:
-            self._live.update(self._screen(rows, shifts), refresh=True)
+            self._live.update(self._screen(incidents, rows, shifts), refresh=True)
             return
+        for incident in reversed(incidents):
+            if incident not in self._printed:
+                print(_incident_line(incident), flush=True)
         for shift in shifts:
             if shift not in self._printed:
                 print(_told(shift), flush=True)
-        self._printed = set(shifts)
+        self._printed = {*incidents, *shifts}
         if rows and time.monotonic() >= self._next_line_s:
             self._next_line_s = time.monotonic() + LINE_EVERY_S
             thetas = (f"{row.stream} {estimate(*row.counts):.4f}" for row in rows)
             print(time.strftime("%H:%M:%S"), *thetas, sep="  ", flush=True)
 
-    def _screen(self, rows: list[_Row], shifts: list[Shift]) -> Group:
+    def _screen(
+        self, incidents: Sequence[Incident], rows: list[_Row], shifts: list[Shift]
+    ) -> Group:
         since_ms = time.time() * 1000 - HIGHLIGHT_MS
         fresh = {shift.stream: shift for shift in shifts if shift.time_ms > since_ms}
         table = Table(box=None, header_style="bold", pad_edge=False)
@@ -88,9 +96,13 @@ class Display:
                 style="bold yellow" if shift else None,
             )
         told = [Text(_told(shift)) for shift in shifts[-SHOWN_ALERTS:]]
-        quiet = Text("No shift yet. One region is about to change.", style="dim")
+        leading = [
+            Text(_incident_line(each), style="bold yellow" if each.is_open else "dim")
+            for each in incidents[:SHOWN_INCIDENTS]
+        ]
+        quiet = Text("No incident yet. One region is about to change.", style="dim")
         footer = Text(f"Live page: {self._url}   Ctrl-C ends the demo", style="dim")
-        return Group("", table, "", *(told or [quiet]), "", footer)
+        return Group("", *(leading or [quiet]), "", table, "", *told, "", footer)
 
 
 def _rows(worker_status: WorkerStatus) -> list[_Row]:
@@ -121,7 +133,15 @@ def _sparkline(buckets: Ints) -> str:
     return "".join(" " if np.isnan(each) else _BARS[round(each / top * 7)] for each in thetas)
 
 
+def _moment(time_ms: int) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(time_ms / 1000))
+
+
+def _incident_line(incident: Incident) -> str:
+    told = incident_sentence(incident, _moment)
+    return f"{_moment(incident.time_ms)}  incident {incident.state}: {told}"
+
+
 def _told(shift: Shift) -> str:
-    moment = time.strftime("%H:%M:%S", time.localtime(shift.time_ms / 1000))
     delay_s = (shift.time_ms - shift.onset_ms) / 1000
-    return f"{moment}  {sentence(shift)}, seen {delay_s:.1f} s after its onset"
+    return f"{_moment(shift.time_ms)}  {sentence(shift)}, seen {delay_s:.1f} s after its onset"

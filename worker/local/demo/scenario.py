@@ -13,7 +13,7 @@ TOPIC = "observations"
 INPUT_SETTINGS = InputSettings(by=("region",))
 WATCH_SETTINGS = WatchSettings(windows=(Window("2m", 2 * MINUTE_MS), Window("1h", HOUR_MS)))
 OBSERVATIONS_PER_S = 3000
-FIRST_SHIFT_S, SHIFT_EVERY_S = 10, 25
+FIRST_SHIFT_S, SHIFT_EVERY_S, OVERLAP_S = 10, 25, 10
 # Each region's usual θ, and the one that it shifts to and later back from.
 REGIONS = {
     "north": (0.05, 0.15),
@@ -37,8 +37,12 @@ def feed(stop: threading.Event, seconds: int | None) -> Iterator[list[bytes]]:
 
 
 def _changes() -> Iterator[simulation.Change]:
+    """Each outbreak ends a little after the next has begun."""
     thetas = list(REGIONS.values())
     for number in itertools.count():
-        lap, region = divmod(number, len(thetas))
-        at = (FIRST_SHIFT_S + number * SHIFT_EVERY_S) * OBSERVATIONS_PER_S
-        yield simulation.Change(at, region, thetas[region][1 - lap % 2])
+        region, earlier = number % len(thetas), (number - 1) % len(thetas)
+        at_s = FIRST_SHIFT_S + number * SHIFT_EVERY_S
+        yield simulation.Change(at_s * OBSERVATIONS_PER_S, region, thetas[region][1])
+        if number:
+            end = (at_s + OVERLAP_S) * OBSERVATIONS_PER_S
+            yield simulation.Change(end, earlier, thetas[earlier][0])

@@ -15,7 +15,9 @@ from worker.config.monitor import Monitor
 from worker.decode.records import RecordReader
 from worker.engine.estimates import Alert
 from worker.engine.feed_time import FeedTime
-from worker.engine.streams import Streams
+from worker.engine.incidents.inquiry import Inquiry
+from worker.engine.incidents.records import RECENT_INCIDENTS, latest
+from worker.engine.streams import FeedTime, Streams
 from worker.errors import UsageError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
@@ -134,7 +136,8 @@ def _start_worker(
 
 def _count_in_process(worker_status: WorkerStatus, chunks: Iterator[list[bytes]]) -> int:
     """The worker's two stages with no topics around them. Gives the number of observations."""
-    reader, streams = RecordReader(worker_status.input_settings), Streams(scenario.WATCH_SETTINGS)
+    reader, inquiry = RecordReader(worker_status.input_settings), Inquiry(scenario.WATCH_SETTINGS)
+    streams = Streams(scenario.WATCH_SETTINGS, witness=inquiry.witness)
     alerts: tuple[Alert, ...] = ()
     worker_status.shard_count = 1
     for values in chunks:
@@ -143,6 +146,9 @@ def _count_in_process(worker_status: WorkerStatus, chunks: Iterator[list[bytes]]
         reader.add(no_keys, Texts.of(values), np.full(len(values), now_ms), now_ms)
         raised = streams.advance(reader.tallier.take(), now_ms, FeedTime(now_ms, now_ms))
         alerts = (*alerts, *raised)[-RECENT_ALERTS:]
+        inquiry.follow(streams, now_ms=now_ms)
+        worker_status.incidents = latest(inquiry.records, RECENT_INCIDENTS)
+        worker_status.knows_incidents = True
         worker_status.records += len(values)
         worker_status.owned = {0: ShardView(streams.estimates(), alerts, streams.historian(0))}
         for stage_status in (worker_status.count, worker_status.estimate):
