@@ -188,7 +188,7 @@ class Tallier:
         return parts[0] if len(parts) == 1 else joined(parts)
 
     def take_versions(self) -> Versions:
-        """All since the last take, in their order."""
+        """All since the last take, in their order. They last until the next `add`."""
         assert self.versions is not None
         return self.versions.take(self._grouping.names.texts())
 

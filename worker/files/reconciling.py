@@ -16,7 +16,7 @@ from worker.config.input_settings import InputSettings
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.tallier import CLOCK_SKEW_MS
 from worker.count.versions.reconciler import NO_LIMIT, Reconciler, counter_doubts
-from worker.count.versions.rows import STREAMS, Versions, parts_of
+from worker.count.versions.rows import STREAMS, Versions, parts_of, with_used_names
 from worker.count.versions.table import NO_ROOM
 from worker.engine import revisions
 from worker.engine.tallies import NEVER_MS
@@ -48,7 +48,7 @@ class FileVersions:
 
     def add(self, versions: Versions) -> None:
         assert self._first is not None
-        self._first.add(self._first.reconciler.table.numbered(versions))
+        self._first.add(self._first.reconciler.table.numbered(with_used_names(versions)))
 
     def finish(self) -> None:
         waiting = self._end(self._first, level=0)
@@ -119,7 +119,7 @@ class _Pass:
                 with needing_room():
                     if number not in self.files:
                         self.files[number] = tempfile.TemporaryFile()  # noqa: SIM115
-                    self.files[number].write(part.data)
+                    self.files[number].write(rows.take(part, axis=0).data)
                     self.files[number].flush()
 
 

@@ -17,11 +17,15 @@ About = TypeVar("About")
 
 def encode_for_id_shards(statement: Statement, versions: Versions) -> Iterator[tuple[int, bytes]]:
     """(id shard, block) for one count transaction. Every id shard gets at least one block."""
-    for shard, rows in enumerate(parts_of(versions.rows, statement.identity.shard_count)):
-        for block in _encode(
-            Versions(versions.names, rows), statement, Statement.halves, BlockHeader
-        ):
-            yield shard, block
+    names, rows = versions
+    for shard, part in enumerate(parts_of(rows, statement.identity.shard_count)):
+        rest = statement
+        # A block's worth at a time, which stays in the cache.
+        for first in range(0, max(len(part), 1), MOST_ROWS):
+            this, rest = rest.halves() if first + MOST_ROWS < len(part) else (rest, rest)
+            some = Versions(names, rows.take(part[first : first + MOST_ROWS], axis=0))
+            for block in _encode(some, this, Statement.halves, BlockHeader):
+                yield shard, block
 
 
 def decode(record: bytes) -> tuple[Statement, Versions]:
@@ -33,7 +37,7 @@ def decode(record: bytes) -> tuple[Statement, Versions]:
 
 
 def encode_rows(head: IdsHead | None, rows: Versions) -> Iterator[bytes]:
-    """For the ids topic. The last record has the head."""
+    """At most MOST_ROWS, for the ids topic. The last record has the head."""
 
     def header(head: IdsHead | None, *table: object) -> BlockHeader:
         return IdsHeader(None, *table, head=head)  # type: ignore[arg-type]
@@ -57,14 +61,13 @@ def _encode(
 ) -> Iterator[bytes]:
     """`about` is the header's first field, and `halves` splits it for two blocks."""
     names, rows = versions
-    if len(rows) <= MOST_ROWS:
-        table, body = pack_table(*with_used_names(versions))
-        block = seal(header(about, *table), body)
-        if len(rows) <= 1 or (len(block) <= MAX_WRITTEN_BYTES and len(body) <= MAX_BODY_BYTES):
-            yield block
-            return
+    table, body = pack_table(*with_used_names(versions))
+    block = seal(header(about, *table), body)
+    if len(rows) <= 1 or (len(block) <= MAX_WRITTEN_BYTES and len(body) <= MAX_BODY_BYTES):
+        yield block
+        return
     first, last = halves(about)
-    middle = max(len(rows) // MOST_ROWS // 2 * MOST_ROWS, min(len(rows) // 2, MOST_ROWS))
+    middle = len(rows) // 2
     yield from _encode(Versions(names, rows[:middle]), first, halves, header)
     yield from _encode(Versions(names, rows[middle:]), last, halves, header)
 

@@ -17,7 +17,7 @@ from worker.kernels.arrays import Ints
 from worker.kernels.byte_access import I8, index, inlined, pointer
 from worker.kernels.jit import kernel
 
-_MOST_LOAD, _LOAD_WHEN_GROWN = 0.75, 0.45
+_MOST_LOAD, _LOAD_WHEN_GROWN = 0.85, 0.5
 # Fresh memory costs more than the moving, so growth towards an expected size takes long strides.
 _STRIDE = 8
 _ROW_MASK = 0xFFFFFFFF

@@ -128,14 +128,15 @@ class VersionReader:
 
     def set_aside(self, names: Texts) -> None:
         """Streams are about to be numbered afresh."""
-        self._earlier = [self.take(names)]
+        names, rows = self.take(names)
+        self._earlier = [Versions(names, rows.copy())]
         self._name_hashes = self._name_hashes[:0]
 
     def take(self, names: Texts) -> Versions:
-        """All since the last take, in their order."""
+        """All since the last take, in their order. They last until the next `add`."""
         versions = Versions(names, self._rows[: self._row_count])
-        self._rows, self._row_count = np.empty_like(self._rows), 0
-        parts, self._earlier = [*self._earlier, version_rows.with_used_names(versions)], []
+        self._row_count = 0
+        parts, self._earlier = [*self._earlier, versions], []
         return parts[0] if len(parts) == 1 else version_rows.joined(parts)
 
     def doubts(self) -> Iterator[Doubt]:

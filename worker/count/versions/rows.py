@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from worker.kernels.arrays import Int32s, Ints
-from worker.kernels.jit import kernel
 from worker.kernels.texts import Texts, TextTable
 
 # The 128-bit hash of the id. For a running total it is that of the counter, with the value's time
@@ -43,13 +42,13 @@ def order_of(written_ms: Ints, partition: int) -> Ints:
 
 
 def parts_of(rows: Ints, part_count: int, level: int = 0) -> list[Ints]:
-    """By hash, each in the rows' order. Another `level`, up to 3, splits a part again.
+    """The indices of each part's rows, in order. Another `level`, up to 3, splits a part again.
 
     Level 0 gives id shards, and so is frozen with their state.
     """
-    ends, sorted_rows = np.zeros(part_count + 1, np.int64), np.empty_like(rows)
-    _sort_by_part(rows, 16 * level, ends, sorted_rows)
-    return np.split(sorted_rows, ends[: part_count - 1])
+    parts = ((rows[:, ID_HIGH] >> 16 * level & 0xFFFF) * part_count >> 16).astype(np.uint8)
+    ends = np.bincount(parts, minlength=part_count).cumsum()
+    return np.split(np.argsort(parts, kind="stable"), ends[:-1])
 
 
 def renumbered(rows: Ints, new_ids: Ints | Int32s) -> Ints:
@@ -72,18 +71,3 @@ def joined(parts: Sequence[Versions]) -> Versions:
     names = TextTable()
     rows = [renumbered(part.rows, names.intern(part.names)) for part in parts]
     return Versions(names.texts(), np.concatenate(rows))
-
-
-@kernel()
-def _sort_by_part(rows: Ints, shift: int, ends: Ints, sorted_rows: Ints) -> None:
-    part_count = len(ends) - 1
-    for row in range(len(rows)):
-        ends[1 + ((rows[row, ID_HIGH] >> shift & 0xFFFF) * part_count >> 16)] += 1
-    for part in range(part_count):
-        ends[part + 1] += ends[part]
-    for row in range(len(rows)):
-        part = (rows[row, ID_HIGH] >> shift & 0xFFFF) * part_count >> 16
-        place = ends[part]
-        ends[part] = place + 1
-        for column in range(rows.shape[1]):
-            sorted_rows[place, column] = rows[row, column]

@@ -52,7 +52,7 @@ class Columns(NamedTuple):
     hashes: Ints
     orders: Ints
     times_ms: Ints
-    # n1 and n0: 32 bits each, until a count needs more.
+    # n1 and n0: a byte each for outcomes, and for counts 32 bits until one needs more.
     counts: NDArray[np.signedinteger]
     streams: Int32s
     ranks: Ints
@@ -78,8 +78,9 @@ class VersionTable:
         self._has_tombstones, self._size = False, 0
         self._slots = np.zeros(0, np.int64)
         numbers = np.empty(0, np.int64)
+        count_type = np.int32 if input_settings.count_fields else np.int8
         self.columns = Columns(
-            np.empty((0, 2), np.int64), numbers, numbers, np.empty((0, 2), np.int32),
+            np.empty((0, 2), np.int64), numbers, numbers, np.empty((0, 2), count_type),
             np.empty((0, len(input_settings.groupings)), np.int32), numbers, numbers,
         )  # fmt: skip
 

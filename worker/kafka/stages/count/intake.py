@@ -11,7 +11,7 @@ from worker.kafka.stages.count.rejects import Rejects
 from worker.kafka.wire.batches import Records
 
 # These keep a commit quick, and memory flat, however much the link carries.
-_MAX_ROWS = 500_000
+_MAX_TALLIES, _MAX_VERSIONS = 500_000, 300_000
 _MAX_REJECTS = 30_000
 _MAX_REJECT_BYTES = 16 << 20
 # Roughly: a row of a block of tallies, and of versions, and the headers of a reject.
@@ -22,6 +22,7 @@ class Intake:
     def __init__(
         self, rejects_topic: RejectsTopic, budget_bytes: float, has_versions: bool = False
     ) -> None:
+        self._max_rows = _MAX_VERSIONS if has_versions else _MAX_TALLIES
         self._row_bytes = _VERSION_BYTES if has_versions else _TALLY_BYTES
         self._budget_bytes = budget_bytes
         self.account = Account()
@@ -50,7 +51,7 @@ class Intake:
     def is_full(self) -> bool:
         return (
             self.size_bytes >= self._budget_bytes
-            or self._rows >= _MAX_ROWS
+            or self._rows >= self._max_rows
             or self.rejects.count >= _MAX_REJECTS
             or self.rejects.size_bytes >= _MAX_REJECT_BYTES
         )

@@ -24,6 +24,8 @@ _POLL_S = 0.5
 # A backlog is committed this often. Else each block is passed on at once, or after a moment.
 _BACKLOG_COMMIT_EVERY_S, _COMMIT_EVERY_S = 1.0, 0.05
 _LAST_VERSIONS_S = 1.0
+# Larger commits would save little, and the memory is needed for ids.
+_MOST_COMMIT_BYTES = 8 << 20
 # Count stages follow id shard 0's versions, so what is deleted was committed this long ago.
 _TRIM_EVERY_S = 20.0
 # Looking for ids to forget is a pass over all of them, and may take this share of the time.
@@ -146,7 +148,7 @@ class _Loop:
         for record in fetch.records():
             shard.take_block(record.value, record.offset)
             size_bytes = sum(each.uncommitted_bytes for each in self._shards.values())
-            if size_bytes >= self._run.pace.budget_bytes:
+            if size_bytes >= min(self._run.pace.budget_bytes, _MOST_COMMIT_BYTES):
                 self._commit()
 
     def _commit(self) -> None:
