@@ -45,6 +45,7 @@ def _prepare_files_for_sending() -> None:
 
 if __name__ == "__main__":
     warm_up(InputSettings(), with_avro=True)
+    warm_up(InputSettings(id=("id",)), with_avro=False)
     warm_up(InputSettings(positives=("n1",), total=("n",), cumulative=True), with_avro=False)
     rehearse_every_form()
     _read_a_timestamp_in_seconds()

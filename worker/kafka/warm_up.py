@@ -79,15 +79,15 @@ def _run(input_settings: InputSettings) -> None:
 
 def _run_versions(is_cumulative: bool, has_counts: bool) -> None:
     input_settings = InputSettings(
-        positives=("n1",), total=("n",), by=("region",), id=("id",), version_by="at",
-        cumulative=is_cumulative,
+        positives=("outcome",) * has_counts, total=("n",) * has_counts, by=("region",), id=("id",),
+        version_by="at", cumulative=is_cumulative,
     )  # fmt: skip
     reader, reconciler, now_ms = RecordReader(input_settings), Reconciler(input_settings), 2**41
     statement = Statement(GroupIdentity("topic", input_settings, 1, "", "", ""), 1, now_ms, now_ms)
     shard = Shard(WatchSettings(above=0.5), 0, 1)
     # A table's counts are wider once one is large, and its kernels with them.
     for total in (1, 2**32) if has_counts else (1,):
-        value = b'{"id": 1, "at": "2020-01-01T00:00:00Z", "n1": 1, "n": %d}' % total
+        value = b'{"id": 1, "at": "2020-01-01T00:00:00Z", "outcome": 1, "n": %d}' % total
         reader.add(Texts.of([None]), Texts.of([value]), np.array([now_ms]), now_ms)
         for _, block in version_blocks.encode_for_id_shards(
             statement, reader.tallier.take_versions()
