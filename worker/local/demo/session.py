@@ -17,7 +17,7 @@ from worker.engine.estimates import Alert
 from worker.engine.feed_time import FeedTime
 from worker.engine.incidents.inquiry import Inquiry
 from worker.engine.incidents.records import RECENT_INCIDENTS, latest
-from worker.engine.streams import FeedTime, Streams
+from worker.engine.streams import Streams
 from worker.errors import UsageError
 from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
