@@ -52,6 +52,7 @@ def warm_up(input_settings: InputSettings, with_avro: bool, with_protobuf: bool 
             InputSettings(by=("region", "@key"), time="time"),
         ):
             _run(sample)
+        _run_incident()
         if input_settings.has_versions:
             _run_versions(input_settings.cumulative, has_counts=bool(input_settings.count_fields))
         rehearse_times(input_settings)
@@ -75,6 +76,19 @@ def _run(input_settings: InputSettings) -> None:
         shard.merge(blocks.decode(block))
     PublishQueue(shard.streams, 0).notice_changes(0, 0, 0)
     list(pack(shard.streams.table.texts(), results.estimate_texts(shard.view(now_ms).estimates)))
+
+
+def _run_incident() -> None:
+    """Or the first real one would wait while its kernels are compiled."""
+    input_settings, now_ms = InputSettings(), 2**41
+    values = Texts.of(([b"1"] + [b"0"] * 9) * 500 + [b"1", b"0"] * 2500)
+    reader, times_ms = RecordReader(input_settings), now_ms - np.arange(values.size, 0, -1)
+    reader.add(Texts.of([None] * values.size), values, times_ms, now_ms)
+    identity = GroupIdentity("topic", input_settings, 1, "", "", "")
+    statement = Statement(identity, 1, now_ms, now_ms, reports=(Report(0, now_ms, True, now_ms),))
+    shard = Shard(WatchSettings(), 0, 1)
+    for _, block in blocks.encode_for_shards(statement, reader.tallier.take()):
+        shard.merge(blocks.decode(block))
 
 
 def _run_versions(is_cumulative: bool, has_counts: bool) -> None:
