@@ -4,8 +4,9 @@ import time
 
 from tests.recovery.chaos import checks
 from tests.recovery.chaos.faults import Faults
-from tests.recovery.chaos.feed import Feed
+from tests.recovery.chaos.feed import ALWAYS_HIGH, Feed
 from tests.recovery.chaos.versions import VersionFeed, VersionScenario
+from tests.recovery.chaos_incidents import await_incidents
 from tests.recovery.proxy import Proxy
 from tests.recovery.scenario import REGIONS, Scenario
 from tests.support import TEST_SETTINGS, wait_until
@@ -44,10 +45,12 @@ def run(faults, records, seed, ids=False, report=lambda line: None):
                 report(f"{number:4} {fault:17} {took_s:5.0f} s {feed.sent:12,} records sent")
             chaos.end_spells()
             checks.await_alerts(scenario, feed.shifts)
+            await_incidents(scenario, feed.shifts, ALWAYS_HIGH)
         feed.finish(records)
         scenario.await_exact()
         checks.await_whole_windows_and_thresholds(scenario, feed.shifts)
         checks.await_alerts(scenario, feed.shifts)
+        await_incidents(scenario, feed.shifts, ALWAYS_HIGH)
         checks.require_each_alert_once(scenario)
         chaos.require_workers_alive()
         return {
@@ -58,4 +61,5 @@ def run(faults, records, seed, ids=False, report=lambda line: None):
             "estimates": len(scenario.read("estimates")),
             "shifts planted": len(feed.shifts),
             "alerts": len(scenario.read("alerts")),
+            "incident records": len(scenario.read("incidents")),
         } | ({"revising records": scenario.revising_records} if ids else {})
