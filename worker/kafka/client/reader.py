@@ -72,16 +72,20 @@ class Reader:
         wait_ms: int = 2000,
         gaps_of: Callable[[TopicPartition], Sequence[tuple[int, int]]] = lambda _: (),
         with_sessions: bool = False,
+        spares_memory: bool = False,
     ) -> None:
         """`wait_ms` is how long a broker holds a fetch that it has nothing for. Records come
         at once whatever it is, and each empty answer costs a millisecond or two. The user's
         fetch.max.wait.ms replaces it.
 
         `with_sessions`, a partition with no news gives no fetch, and is in `unchanged` instead.
+        A reader that `spares_memory`, as for a table of ids, makes smaller fetches.
         """
         tunable = connection.config(
             "consumer", request_timeout_ms=10_000, max_partition_fetch_bytes=_PARTITION_FETCH_BYTES
         )
+        if spares_memory:
+            tunable.setdefault("fetch_max_bytes", _PARTITION_FETCH_BYTES)
         self._given_wait_ms = _bounded_wait_ms(tunable.get("fetch_max_wait_ms"))
         self._wait_ms = wait_ms if self._given_wait_ms is None else self._given_wait_ms
         self._consumer = KafkaConsumer(

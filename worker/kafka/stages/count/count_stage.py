@@ -135,6 +135,7 @@ class _Loop:
             run.context.connection,
             gaps_of=self._accepted_gaps,
             with_sessions=len(self._positions) >= topics.MANY_PARTITIONS,
+            spares_memory=self._monitor.input_settings.has_versions,
         )
         run.exits.enter_context(closing(reader))
         reader.start_at(

@@ -11,7 +11,7 @@ from worker.kafka.stages.count.rejects import Rejects
 from worker.kafka.wire.batches import Records
 
 # These keep a commit quick, and memory flat, however much the link carries.
-_MAX_TALLIES, _MAX_VERSIONS = 500_000, 300_000
+_MAX_TALLIES, _MAX_VERSIONS = 500_000, 200_000
 _MAX_REJECTS = 30_000
 _MAX_REJECT_BYTES = 16 << 20
 # Roughly: a row of a block of tallies, and of versions, and the headers of a reject.

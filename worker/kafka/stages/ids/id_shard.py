@@ -29,7 +29,7 @@ _LOG_TIMES_TABLE = _COPIED_PER_CHANGED = 2
 # Roughly, as sent.
 _ROW_BYTES, _TALLY_BYTES = 28, 6
 # A table passes its limit between commits, and while it is restored: the log has forgotten ids.
-_SLACK = 1.2
+_SLACK = 1.05
 
 
 class Commit(NamedTuple):

@@ -25,7 +25,7 @@ _POLL_S = 0.5
 _BACKLOG_COMMIT_EVERY_S, _COMMIT_EVERY_S = 1.0, 0.05
 _LAST_VERSIONS_S = 1.0
 # Larger commits would save little, and the memory is needed for ids.
-_MOST_COMMIT_BYTES = 8 << 20
+_MOST_COMMIT_BYTES = 6 << 20
 # Count stages follow id shard 0's versions, so what is deleted was committed this long ago.
 _TRIM_EVERY_S = 20.0
 # Looking for ids to forget is a pass over all of them, and may take this share of the time.
@@ -86,7 +86,9 @@ class _Loop:
 
     def run(self) -> None:
         run = self._run
-        reader = run.exits.enter_context(closing(Reader(run.context.connection)))
+        reader = run.exits.enter_context(
+            closing(Reader(run.context.connection, spares_memory=True))
+        )
         if self._shards:
             reader.start_at(self._read_to)
         self._forget()
