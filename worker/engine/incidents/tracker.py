@@ -12,11 +12,11 @@ from msgspec import Struct, field, structs
 from worker.config.durations import MINUTE_MS, SECOND_MS
 from worker.config.watch_settings import TICK_MS
 from worker.engine.incidents.budget import Budget
-from worker.engine.incidents.casebook import Casebook
-from worker.engine.incidents.cases import Case
 from worker.engine.incidents.evidence import ROUND_TICKS, Evidence, Progress, Report
-from worker.engine.incidents.explanation import Scene
 from worker.engine.incidents.history import History
+from worker.engine.incidents.judging.casebook import Casebook
+from worker.engine.incidents.judging.cases import Case
+from worker.engine.incidents.judging.explanation import Scene
 from worker.engine.incidents.records import RECENT_INCIDENTS, Incident, latest
 from worker.engine.tallies import NEVER_MS
 

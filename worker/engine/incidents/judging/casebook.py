@@ -5,17 +5,17 @@ from math import sqrt
 
 from msgspec import Struct, structs
 
-from worker.engine.incidents import causes, nesting
 from worker.engine.incidents.budget import score
-from worker.engine.incidents.cases import (
+from worker.engine.incidents.evidence import Report
+from worker.engine.incidents.judging import causes, nesting
+from worker.engine.incidents.judging.cases import (
     Case,
     Level,
     Member,
     by_strength,
     key_of,
 )
-from worker.engine.incidents.evidence import Report
-from worker.engine.incidents.explanation import Scene
+from worker.engine.incidents.judging.explanation import Scene
 from worker.engine.incidents.records import Cause, Counts, Direction, Incident, State
 
 LISTED_STREAMS = 50
@@ -42,9 +42,11 @@ class Casebook(Struct, forbid_unknown_fields=True):
         """`reports` are in order of time. Records are historic until the tracker says not."""
         going: dict[tuple[str, str], Report] = {}
         endings: dict[tuple[str, str], Report] = {}
+        hosts = {(case.direction, key): case for case in self.cases for key in case.members}
         for report in reports:
-            episode, case = (report.direction, key_of(report)), self._case_of(report)
-            if case and report.time_ms < case.members[key_of(report)].report.time_ms:
+            episode = report.direction, key_of(report)
+            case = hosts.get(episode)
+            if case and report.time_ms < case.members[episode[1]].report.time_ms:
                 # A pause in the input has brought it already.
                 continue
             if report.status == "going":

@@ -6,7 +6,8 @@ from functools import reduce
 from itertools import combinations
 from math import hypot, inf, log, prod
 
-from worker.engine.incidents.cases import (
+from worker.engine.incidents.evidence import Report, log_likelihood_ratio
+from worker.engine.incidents.judging.cases import (
     Case,
     Labels,
     Member,
@@ -18,9 +19,8 @@ from worker.engine.incidents.cases import (
     overlap,
     shared_labels,
 )
-from worker.engine.incidents.evidence import Report, log_likelihood_ratio
-from worker.engine.incidents.fit import Fit
-from worker.engine.incidents.nesting import looks_nested
+from worker.engine.incidents.judging.fit import Fit
+from worker.engine.incidents.judging.nesting import looks_nested
 
 IsKept = Callable[[Labels], bool]
 
@@ -86,8 +86,8 @@ def beside_others(
         each.cause_at(current.report.level_from_ms + current.report.span_ms // 2) for each in others
     ]
     known = {e.report.stream: e for e in (*(m for c in others for m in c.going()), *own, *of_round)}
-    for each in (case, *others):
-        known.pop(each.cause.report.stream, None)
+    for incident in (case, *others):
+        known.pop(incident.cause.report.stream, None)
     streams = [each for each in known.values() if _are_of_one_time(each.report, current.report)]
     streams = sorted((each for each in streams if each.rise), key=by_strength)[:_FITTED]
     rivals = [e for e in streams if e.labels and not are_disjoint(e.labels, current.labels)]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from worker.engine.incidents.cases import Member, Overlap, grouping_key
+from worker.engine.incidents.judging.cases import Member, Overlap, grouping_key
 from worker.kernels.arrays import Floats
 
 # A prediction is this far out even with endless data, since streams report at different times.

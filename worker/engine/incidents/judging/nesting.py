@@ -6,7 +6,7 @@ They rose just as it did, and their observations before that add up to its own.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from worker.engine.incidents.cases import Case, Member, Overlap, grouping_key, overlap
+from worker.engine.incidents.judging.cases import Case, Member, Overlap, grouping_key, overlap
 
 # Two rises are alike within this share.
 ALIKE = 0.2

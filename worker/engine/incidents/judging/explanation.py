@@ -14,9 +14,11 @@ from typing import NamedTuple
 from msgspec import structs
 
 from worker.config.durations import HOUR_MS
-from worker.engine.incidents import clumping
 from worker.engine.incidents.budget import Budget, score
-from worker.engine.incidents.cases import (
+from worker.engine.incidents.evidence import ROUND_TICKS, Report
+from worker.engine.incidents.history import History
+from worker.engine.incidents.judging import clumping
+from worker.engine.incidents.judging.cases import (
     Case,
     Labels,
     Member,
@@ -24,9 +26,7 @@ from worker.engine.incidents.cases import (
     labels_of,
     shared_labels,
 )
-from worker.engine.incidents.evidence import ROUND_TICKS, Report
-from worker.engine.incidents.history import History
-from worker.engine.incidents.nesting import ALIKE, looks_nested, siblings
+from worker.engine.incidents.judging.nesting import ALIKE, looks_nested, siblings
 from worker.engine.incidents.records import Direction
 from worker.engine.stream_names import grouping_of, stream_name
 from worker.engine.tallies import NEVER_MS

@@ -1,0 +1,1 @@
+"""Which reports are one incident, and what its cause is."""
