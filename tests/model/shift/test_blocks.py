@@ -14,7 +14,7 @@ GAPS_MS = [MINUTE_MS, 4 * MINUTE_MS, 17 * MINUTE_MS]
 def test_a_block_holds_several_observations(gap_ms):
     stream = Stream()
     stream.simulate(np.full(3000, 0.1), 1, gap_ms)
-    assert 6 <= 3000 / stream.state[slots.TAIL :].view(np.float32)[slots.BLOCKS] <= 32
+    assert 5 <= 3000 / stream.state[slots.TAIL :].view(np.float32)[slots.BLOCKS] <= 32
 
 
 @pytest.mark.parametrize("gap_ms", GAPS_MS)
@@ -42,3 +42,11 @@ def test_a_flood_brings_back_blocks_of_a_minute():
     stream.simulate(np.full(240, 0.1), 1, HOUR_MS)
     stream.feed(10 * DAY_MS + np.arange(600) * 1000, stream.rng.random(600) < 0.1, 1)
     assert stream.state[slots.BLOCK_SIZE] == 60
+
+
+@pytest.mark.parametrize("steps", [200, 1500])
+def test_independent_records_seldom_prove_a_dispersion(steps):
+    streams = [Stream(seed=seed) for seed in range(300)]
+    for stream in streams:
+        stream.simulate(np.full(steps, 0.05), 1, 18_000)
+    assert np.mean([stream.dispersion**0.5 for stream in streams]) < 1.1

@@ -23,8 +23,9 @@ from worker.model.shift.usual.scales import BLOCK_MINUTES
 FULL_SIZE = 32
 _WEEK_MINUTES = 7 * 1440
 _LEAST_MEAN_SIZE = 6.0
-# The rate is not known before this many.
-_FIRST_BLOCKS = 4
+# So many are minutes in any stream: a quiet first hour says little of its rate, and a scale left
+# with only a few contrasts would now and then prove a dispersion that is not there.
+_FIRST_BLOCKS = 64
 
 
 @kernel(inline="always")

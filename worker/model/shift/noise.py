@@ -29,6 +29,8 @@ from worker.model.shift.usual import overdispersion, scales, season, swings
 # The shortest span that each scale applies to. Bursts of seconds are seen only by the minute.
 SPANS_MS = np.array([10_000, *scales.BLOCK_MINUTES[1:SCALES] * MINUTE_MS])
 _LEAST_OBSERVATIONS = 100
+# With fewer, chance would prove too large a dispersion.
+_LEAST_THIN_CONTRASTS = 30
 # A stream of totals must know their dispersion. A smaller step is single records that coincide.
 _LEAST_TRIPLES, _LEAST_TOTAL = 8, 10
 
@@ -87,7 +89,7 @@ def _at_scale(state: Floats, scale: int, shorter: float) -> float:
 def _in_thin_blocks(state: Floats) -> float:
     """A thin stream's blocks hold too little to show swings, so what they show is bursts."""
     scale = blocks.usual_scale(state)
-    if scale == 0:
+    if scale == 0 or scales.count(tail_of(state), scale) < _LEAST_THIN_CONTRASTS:
         return 1.0
     return scales.for_intervals(tail_of(state), scale, 1.0, 0)
 

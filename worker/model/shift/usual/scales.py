@@ -47,9 +47,13 @@ def for_intervals(tail: Tail, scale: int, known: float, rank: int) -> float:
     `rank` is how many shorter scales the stream has.
     """
     # Independent rare outcomes vary less from contrast to contrast than their weight suggests.
-    count = float(tail[scale * SCALE_SLOTS + SCALE_COUNT])
-    degrees = min(_FREEDOM * count, 8 * freedom(tail, scale))
+    degrees = min(_FREEDOM * count(tail, scale), 8 * freedom(tail, scale))
     return known * contrasts.proven(chi_square(tail, scale) / known, degrees, _PROOF[rank])
+
+
+@kernel(inline="always")
+def count(tail: Tail, scale: int) -> float:
+    return float(tail[scale * SCALE_SLOTS + SCALE_COUNT])
 
 
 @kernel(inline="always")
