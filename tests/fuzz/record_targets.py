@@ -14,9 +14,9 @@ from tests.fuzz.targets import FIELDS, JSON_BITS, damaged, fenced, fenced_texts,
 from tests.support import making, oracles
 from worker.count.reasons import Reason
 from worker.count.values import text_of
-from worker.decode.envelopes import value_reader
 from worker.decode.field_reader import FieldReader
 from worker.decode.headers import HeaderReader
+from worker.decode.json.envelopes import value_reader
 from worker.decode.json.parts import items_of, lines_of, unquoted
 from worker.decode.sorting import Sorter
 from worker.decode.wanted import Wanted

@@ -19,8 +19,8 @@ from worker.count.field_names import (
 from worker.count.reasons import Reason
 from worker.count.values import number_of
 from worker.decode.decoded import Decoded
-from worker.decode.envelopes import value_reader
 from worker.decode.headers import HeaderReader, Headers
+from worker.decode.json.envelopes import value_reader
 from worker.decode.keys import WholeKeys, key_verdicts
 from worker.decode.registry.client import Registry
 from worker.decode.sorting import Sorter

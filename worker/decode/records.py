@@ -18,10 +18,10 @@ from worker.count.tallier import Tallied, Tallier
 from worker.decode.change_feed import Changes, zone_doubts
 from worker.decode.decoded import Decoded
 from worker.decode.headers import Headers
+from worker.decode.inspection.samples import Samples
 from worker.decode.record_copy import RecordCopy
 from worker.decode.record_fields import NO_MESSAGES, Messages, RecordFields
 from worker.decode.registry.client import Registry
-from worker.decode.samples import Samples
 from worker.errors import UsageError
 from worker.kernels.arrays import Ints
 from worker.kernels.texts import Texts

@@ -8,11 +8,11 @@ import numpy as np
 
 from worker.config.input_settings import InputSettings
 from worker.count.field_names import HEADER_PREFIX, fields_of
-from worker.decode.all_fields import binary_rows
 from worker.decode.avro.compiler import AvroSchema
-from worker.decode.envelopes import value_reader
 from worker.decode.extracts import Extracts
 from worker.decode.headers import HeaderReader, Headers
+from worker.decode.inspection.all_fields import binary_rows
+from worker.decode.json.envelopes import value_reader
 from worker.decode.keys import as_one_text
 from worker.decode.registry.schema_ids import take_off_indexes
 from worker.decode.rows import names_cells

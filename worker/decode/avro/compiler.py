@@ -13,8 +13,8 @@ import numpy as np
 
 from worker.decode.avro import interpreter as op
 from worker.decode.extracts import UnsupportedSchema
-from worker.decode.programs import Constants, Program
-from worker.decode.spelling import INSTANT, PACKED_INSTANT, TIME_OF_DAY, TIME_TYPES
+from worker.decode.typed.programs import Constants, Program
+from worker.decode.typed.spelling import INSTANT, PACKED_INSTANT, TIME_OF_DAY, TIME_TYPES
 from worker.decode.wanted import WHOLE_RECORD, Role, Want, Wanted, arrived, into, map_keys, masks
 
 MAX_INSTRUCTIONS = 100_000

@@ -9,7 +9,7 @@ import numpy as np
 from worker.count import values
 from worker.count.reasons import MAX_DEPTH, Reason, Verdicts
 from worker.decode.extracts import store
-from worker.decode.spelling import MOST_SPELLED_BYTES, TIME_OF_DAY, spell_long, spell_time
+from worker.decode.typed.spelling import MOST_SPELLED_BYTES, TIME_OF_DAY, spell_long, spell_time
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import byte_at, copy, index, item
 from worker.kernels.jit import kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from worker.count.times.iso_and_epoch import write_digits
 from worker.decode.json.tokens import CLOSE_LIST, COMMA, OPEN_LIST, next_char
-from worker.decode.spelling import DATE_BYTES
+from worker.decode.typed.spelling import DATE_BYTES
 from worker.kernels.arrays import Bytes, Int32s
 from worker.kernels.byte_access import byte_at, index, item
 from worker.kernels.jit import kernel

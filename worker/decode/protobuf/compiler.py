@@ -13,9 +13,9 @@ import numpy as np
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 
 from worker.decode.extracts import UnsupportedSchema
-from worker.decode.programs import Constants, Program
 from worker.decode.protobuf import interpreter as op
 from worker.decode.protobuf.named_types import WRAPPED_TYPES, Type, Types
+from worker.decode.typed.programs import Constants, Program
 from worker.decode.wanted import Role, Want, Wanted, arrived, into, map_keys, masks
 from worker.kernels.texts import MISSING, NESTED, NULL
 

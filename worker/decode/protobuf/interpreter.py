@@ -9,7 +9,7 @@ from worker.count import values
 from worker.count.reasons import Reason, Verdicts
 from worker.count.times.iso_and_epoch import write_digits
 from worker.decode.extracts import store
-from worker.decode.spelling import (
+from worker.decode.typed.spelling import (
     DATE_BYTES,
     INSTANT,
     MOST_SPELLED_BYTES,

@@ -11,10 +11,10 @@ from google.protobuf.message import DecodeError
 
 from worker.count.field_names import listed
 from worker.decode.extracts import UnsupportedSchema
-from worker.decode.programs import Program
 from worker.decode.protobuf.compiler import SINGLE_VALUES, compile_message
 from worker.decode.protobuf.named_types import Type, Types
 from worker.decode.protobuf.source import parse_source
+from worker.decode.typed.programs import Program
 from worker.decode.wanted import Wanted
 from worker.errors import UsageError
 

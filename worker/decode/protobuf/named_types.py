@@ -68,7 +68,7 @@ class Type(NamedTuple):
             return True
         presence = field.options.features.field_presence
         presence = presence or self.file.options.features.field_presence
-        return self.file.syntax != "proto3" and presence != FeatureSet.IMPLICIT
+        return bool(self.file.syntax != "proto3" and presence != FeatureSet.IMPLICIT)
 
 
 class Types:

@@ -79,7 +79,7 @@ class _Parser:
         return "".join(tokens)
 
     def _takes(self, token: str) -> bool:
-        if is_next := self._tokens[-1] == token:
+        if is_next := bool(self._tokens[-1] == token):
             self._tokens.pop()
         return is_next
 

@@ -19,7 +19,7 @@ from worker.decode.json.members import parse_json
 from worker.decode.json.tokens import QUOTE
 from worker.decode.registry.schema_ids import groups
 from worker.decode.sorting import Sorter
-from worker.decode.spelling import (
+from worker.decode.typed.spelling import (
     MOST_SPELLED_BYTES,
     TIME_OF_DAY,
     TIME_TYPES,

@@ -11,10 +11,10 @@ from worker.count.advice import Sample
 from worker.count.checks.first_rows import FIRST_ROWS, may_be_a_version
 from worker.count.field_names import HEADER_PREFIX, KEY_PREFIX
 from worker.count.reasons import MAX_INPUT_BYTES, Reason, Verdicts
-from worker.decode.all_fields import Row, binary_rows, content_of, json_rows
 from worker.decode.decoded import Decoded
 from worker.decode.extracts import WriterSchema
 from worker.decode.headers import Headers
+from worker.decode.inspection.all_fields import Row, binary_rows, content_of, json_rows
 from worker.decode.record_copy import RecordCopy
 from worker.decode.record_fields import RecordFields
 from worker.decode.registry.client import RegistryDown

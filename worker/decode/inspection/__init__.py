@@ -1,0 +1,1 @@
+"""A slow, close look at a few records, for checks and advice."""

@@ -1,0 +1,1 @@
+"""What the decoders of typed values share: Avro, Protobuf and Connect's envelope."""
