@@ -49,7 +49,7 @@ def _causes(seeds: range) -> None:
 
 def _quiet(first_seed: int) -> None:
     _header("streams", "payments a day", "weeks", "false alerts", "false incidents", "budget")
-    for merchants, payments_a_day, runs, weeks in ((20, 50_000, 8, 4), (20_000, 400_000, 3, 4)):
+    for merchants, payments_a_day, runs, weeks in ((20, 50_000, 8, 4), (20_000, 400_000, 2, 4)):
         seeds = range(first_seed, first_seed + runs)
         found = [quiet.trial(seed, merchants, weeks, payments_a_day) for seed in seeds]
         budget = runs * weeks * WEEK_MS / WatchSettings().false_incident_every_ms

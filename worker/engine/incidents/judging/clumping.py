@@ -14,7 +14,8 @@ MOST = 4.0
 _BLOCKS, _FEWEST_BLOCKS = 32, 4
 # The shortest blocks outlast a retry, and are doubled until they hold a few of the rarer outcome.
 _LEAST_TICKS, _LEAST_RARE, _MOST_DOUBLINGS = 256, 12, 16
-_SCALES = 1, 2, 4
+# An estimate is made for every alert of thousands of streams, so it must never be low by chance.
+_SCALES = 1, 2, 4, 8, 16, 32
 # The fault itself is among the blocks, so the largest tenth is left out. This is the mean of the
 # rest of χ² with one degree of freedom.
 _TRIMMED_MEAN = 0.62
