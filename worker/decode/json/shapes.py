@@ -35,7 +35,7 @@ MOST_STEPS = 2048
 # `follow` may read this far past a record.
 SLACK_BYTES = WINDOW_BYTES
 
-_ZERO, _DOT, _E, _MINUS = b"0.e-"
+_ZERO, _DOT, _E = b"0.e"
 
 
 @inlined
@@ -71,22 +71,16 @@ def _usual_number_end(data: Bytes, at: int) -> int:
 
 
 @inlined
-def _is_alike(data: Bytes, at: int, known: int, size: int) -> bool:
-    """Whether a valid value of the known one's size is at `at`; it may say no though one is.
+def _is_plain_string(data: Bytes, at: int, size: int) -> bool:
+    """Whether the quote at `at` opens a string of `size` bytes, quotes included, with no escape.
 
-    Most values keep their size. Where the processor can guess so, it need not wait to learn where
+    Most strings keep their size. Where the processor can guess so, it need not wait to learn where
     one ends before it goes on to the next.
     """
     if size > BLOCK_BITS:
         return False
-    char, inside = byte_at(data, at), (1 << size) - 1
-    if char == QUOTE:
-        is_plain = stops_in_block(data, at) & inside == 1 | 1 << size - 1
-        return is_plain & (byte_at(data, at + size - 1) == QUOTE) & (size > 1)
-    # Only the digits may differ, and a zero may not lead others.
-    others = non_digits(data, known)
-    unlike = non_digits(data, at) ^ others | differences(data, at, known) & others
-    return (unlike & inside == 0) & (char != _MINUS) & ((char != _ZERO) | (others & 2 != 0))
+    has_two_stops = stops_in_block(data, at) & (1 << size) - 1 == 1 | 1 << size - 1
+    return has_two_stops & (byte_at(data, at + size - 1) == QUOTE) & (size > 1)
 
 
 @subroutine
@@ -126,7 +120,7 @@ def _follow(
         if step[KIND] == STRUCTURE:
             if char | LOWER != OPEN_OBJECT:
                 break
-        elif not step[WANTED] and _is_alike(data, at, known + left, size):
+        elif char == QUOTE and not step[WANTED] and _is_plain_string(data, at, size):
             at += size
         elif char == QUOTE:
             at += 1 + trailing_zeros(stops_in_block(data, at + 1))
