@@ -17,7 +17,7 @@ from bench.detection.rivals.told import told_alerts_ms
 from bench.detection.run import Run
 from bench.detection.tables import table
 from bench.harness.report import progress, verdict
-from worker.config.durations import MINUTE_MS
+from worker.config.time.durations import MINUTE_MS
 from worker.kernels.arrays import Floats, Ints
 
 RIVALS = {"ADWIN": tuned.adwin, "burn rate": tuned.burn_rate, "z-score": tuned.z_score}

@@ -10,7 +10,7 @@ from bench.detection.feeds.series import Rng, Series
 from bench.detection.run import Run
 from bench.detection.tables import table
 from bench.harness.report import verdict
-from worker.config.durations import WEEK_MS, YEAR_MS
+from worker.config.time.durations import WEEK_MS, YEAR_MS
 from worker.config.watch_settings import TICK_MS
 from worker.kernels.arrays import Ints
 

@@ -12,7 +12,7 @@ from bench.detection.rivals.told import told_alerts_ms
 from bench.detection.run import Run
 from bench.detection.tables import table
 from bench.harness.report import verdict
-from worker.config.durations import DAY_MS, MINUTE_MS, WEEK_MS
+from worker.config.time.durations import DAY_MS, MINUTE_MS, WEEK_MS
 from worker.kernels.arrays import Floats, Ints
 
 _WEEKS = 5

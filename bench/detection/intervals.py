@@ -10,7 +10,7 @@ from bench.detection.feeds.catalog import MONDAY_MS, Feed
 from bench.detection.run import Run
 from bench.detection.tables import table
 from bench.harness.report import verdict
-from worker.config.durations import HOUR_MS, SECOND_MS
+from worker.config.time.durations import HOUR_MS, SECOND_MS
 from worker.kernels.arrays import Floats
 from worker.output.results import Json
 

@@ -11,7 +11,7 @@ from bench.detection.feeds.series import Change, Rng, Series
 from bench.detection.run import Run
 from bench.detection.tables import table
 from bench.harness.report import verdict
-from worker.config.durations import MINUTE_MS, SECOND_MS
+from worker.config.time.durations import MINUTE_MS, SECOND_MS
 from worker.config.watch_settings import TICK_MS
 
 _ALL_THREE = {"cycle": True, "wander": True, "clumping": (3, 50)}

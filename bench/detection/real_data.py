@@ -12,7 +12,7 @@ from bench.detection.feeds.series import Series
 from bench.detection.run import Run
 from bench.detection.tables import table
 from bench.harness.report import verdict
-from worker.config.durations import SECOND_MS
+from worker.config.time.durations import SECOND_MS
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 # The year, and the first and last ISO weeks of the rise.

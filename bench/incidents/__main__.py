@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable
 
 from bench.incidents import causes, payments, quiet
-from worker.config.durations import WEEK_MS
+from worker.config.time.durations import WEEK_MS
 from worker.config.watch_settings import WatchSettings
 
 # The rules were tuned on seeds under 100.

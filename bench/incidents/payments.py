@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from worker.engine.stream_names import labels_of, stream_name
 from worker.engine.tallies import Tallies
 from worker.kernels.arrays import Bools, Floats, Ints

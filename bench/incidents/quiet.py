@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.incidents.driving import run
 from bench.incidents.payments import START_MS
-from worker.config.durations import DAY_MS, HOUR_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS
 from worker.config.watch_settings import TICK_MS
 from worker.engine.incidents.records import latest
 from worker.engine.tallies import TIME_MS, Tallies, combine

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.shards.driving import START_MS, Topic, steps
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from worker.config.watch_settings import Window
 
 STRIDE_MS = 10 * MINUTE_MS

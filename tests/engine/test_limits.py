@@ -1,5 +1,5 @@
 from tests.shards.driving import START_MS, Topic, tallies_of
-from worker.config.durations import DAY_MS, HOUR_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS
 from worker.config.watch_settings import WatchSettings
 from worker.engine.streams import MAX_FUTURE_ROWS, Streams
 from worker.engine.tallies import combine

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.shards.driving import START_MS
-from worker.config.durations import DAY_MS, HOUR_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import DAY_MS, HOUR_MS
 from worker.config.watch_settings import TICK_MS, WatchSettings
 from worker.engine.feed_time import FeedTime
 from worker.engine.lateness import OutcomeLag

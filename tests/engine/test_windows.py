@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.shards.driving import START_MS, Topic, alerts_of_a_file, sums, tallies_of
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, format_length, parse_length_ms
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, format_length, parse_length_ms
 from worker.config.watch_settings import WatchSettings, Window, parse_window
 from worker.engine.estimates import Threshold
 from worker.engine.streams import Streams

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from worker.config.watch_settings import WatchSettings
 from worker.files import chart_periods
 from worker.files.analysis import analyze_table

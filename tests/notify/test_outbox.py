@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.notify.incidents import incident
-from worker.config.durations import DAY_MS, HOUR_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS
 from worker.notify.outbox import Entry, Outbox, Progress
 
 NOW_MS = 100 * DAY_MS

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from tests.support import produce, theta
 from worker.cli.main import theta as command
 from worker.engine.estimates import Shift, Threshold
-from worker.output.stream_choice import weightiest_alerts
+from worker.output.tables.stream_choice import weightiest_alerts
 
 
 def test_no_stream_crowds_out_the_alerts_of_the_others():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.shards.driving import START_MS
-from worker.config.durations import DAY_MS, HOUR_MS, WEEK_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, WEEK_MS
 from worker.engine.tallies import NEVER_MS
 from worker.shards.partition_time import PartitionTime
 

@@ -1,5 +1,5 @@
 from tests.shards.driving import START_MS, Topic
-from worker.config.durations import HOUR_MS
+from worker.config.time.durations import HOUR_MS
 from worker.shards.publish_queue import PublishQueue
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.shards.driving import START_MS, Topic, alerts_of_a_file, steps, sums, with_a_shift
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 
 
 def test_a_partition_that_never_gets_data_does_not_hold_alerts_back():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.model.shift.stepping import Stream, wander
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from worker.storage.format1_detector import convert
 
 NOW_MS = 21 * DAY_MS

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.shards.driving import START_MS, Topic, steps, tallies_of, with_a_shift
-from worker.config.durations import DAY_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, MINUTE_MS
 from worker.engine.estimates import Shift
 from worker.errors import ThetaError
 from worker.output import results

@@ -29,7 +29,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"worker.cli.{cmd_name}").command
+        command: click.Command = importlib.import_module(f"worker.cli.commands.{cmd_name}").command
         if cmd_name in _FOR_EACH_MONITOR:
             return for_each_monitor(command)
         return Configurable(command) if cmd_name in _FOR_ONE_MONITOR else command

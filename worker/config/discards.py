@@ -9,9 +9,9 @@ from math import inf
 
 from msgspec import structs
 
-from worker.config.durations import format_length, parse_length_ms
 from worker.config.input_settings import InputSettings, parse_groupings
 from worker.config.options import parse_whole_number
+from worker.config.time.durations import format_length, parse_length_ms
 from worker.config.watch_settings import WatchSettings
 from worker.errors import UsageError
 

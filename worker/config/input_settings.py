@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from worker.config.comparisons import Condition, conditions_of, parse_condition
 from worker.config.options import Option, parse_flag, sorted_set
-from worker.config.weeks import Weeks
+from worker.config.time.weeks import Weeks
 from worker.errors import UsageError
 
 KEY_FIELD = "@key"

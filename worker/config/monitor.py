@@ -6,13 +6,13 @@ from typing import Annotated, Literal, get_args
 from msgspec import Struct, structs
 
 from worker.config.discards import parse_discard
-from worker.config.durations import SECOND_MS, parse_length_ms
 from worker.config.gaps import Gaps, gather_gaps, parse_gap
 from worker.config.group_names import Names, check_name
 from worker.config.input_settings import InputSettings
 from worker.config.notify_settings import NotifySettings
 from worker.config.options import Option, parse_flag, parse_whole_number
-from worker.config.start import Start, parse_start
+from worker.config.time.durations import SECOND_MS, parse_length_ms
+from worker.config.time.start import Start, parse_start
 from worker.config.watch_settings import WatchSettings
 from worker.errors import UsageError
 

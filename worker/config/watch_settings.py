@@ -6,9 +6,16 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Struct
 
-from worker.config.durations import DAY_MS, HOUR_MS, SECOND_MS, WEEK_MS, YEAR_MS, parse_length_ms
-from worker.config.every import parse_every
 from worker.config.options import Option, parse_share, parse_whole_number
+from worker.config.time.durations import (
+    DAY_MS,
+    HOUR_MS,
+    SECOND_MS,
+    WEEK_MS,
+    YEAR_MS,
+    parse_length_ms,
+)
+from worker.config.time.every import parse_every
 from worker.errors import UsageError
 
 TICK_MS = 100

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.durations import MINUTE_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import MINUTE_MS
 from worker.config.watch_settings import TICK_MS
 from worker.count.checks.doubt import Doubt
 from worker.count.checks.series import Series

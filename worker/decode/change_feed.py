@@ -7,7 +7,7 @@ from datetime import UTC
 import numpy as np
 
 from worker.config.input_settings import InputSettings
-from worker.config.zones import zone_named
+from worker.config.time.zones import zone_named
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.field_names import fields_of, folded, operation_field
 from worker.count.reasons import Reason, Verdicts

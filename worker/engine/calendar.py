@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS
-from worker.config.every import parse_every
 from worker.config.input_settings import InputSettings
-from worker.config.weeks import Weeks, first_weekday, week_of
-from worker.config.zones import zone_named
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS
+from worker.config.time.every import parse_every
+from worker.config.time.weeks import Weeks, first_weekday, week_of
+from worker.config.time.zones import zone_named
 from worker.kernels.arrays import Ints
 
 _EPOCH = datetime(1970, 1, 1)

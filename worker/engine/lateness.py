@@ -15,7 +15,7 @@ from math import sqrt
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, MINUTE_MS, SECOND_MS
+from worker.config.time.durations import DAY_MS, MINUTE_MS, SECOND_MS
 from worker.config.watch_settings import TICK_MS
 from worker.engine.tallies import N0, N1, TIME_MS, Rows
 from worker.kernels.arrays import Bools, Bytes, Floats, Ints

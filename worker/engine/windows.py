@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, HOUR_MS, parse_length_ms
+from worker.config.time.durations import DAY_MS, HOUR_MS, parse_length_ms
 from worker.config.watch_settings import TICK_MS, Window
 from worker.engine.estimates import History
 from worker.engine.tallies import N0, N1, NEVER_MS, STREAM, TIME_MS, Rows

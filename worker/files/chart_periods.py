@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from worker.config.durations import YEAR_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import YEAR_MS
 from worker.engine.calendar import Calendar
 from worker.engine.estimates import Estimates, History
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows, pick

@@ -17,7 +17,7 @@ from worker.files.read.batch import FLAW_ADVICE, Batch, Flaw, RowFile
 from worker.files.read.opening import writing
 from worker.files.read.several import SeveralFiles
 from worker.kernels.arrays import Ints
-from worker.output.spreadsheet import inert
+from worker.output.tables.spreadsheet import inert
 
 LINES_SHOWN = 5
 _MOST_UNREAD_TIMES, _FEWEST_TO_REFUSE = 0.25, 10

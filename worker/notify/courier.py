@@ -9,8 +9,8 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from worker.config.durations import MINUTE_MS
 from worker.config.notify_settings import Receiver
+from worker.config.time.durations import MINUTE_MS
 from worker.notify.delivery import Outcome, deliver
 from worker.notify.messages import Source, alerts_body, body_for
 from worker.notify.outbox import Entry, Outbox

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from worker.config.durations import DAY_MS
 from worker.config.notify_settings import Receiver
+from worker.config.time.durations import DAY_MS
 from worker.engine.incidents.records import Incident
 from worker.notify.outbox import Entry
 from worker.output.incidents import incident_object

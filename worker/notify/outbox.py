@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from worker.config.durations import MINUTE_MS
 from worker.config.notify_settings import Directions
+from worker.config.time.durations import MINUTE_MS
 from worker.engine.incidents.records import Incident
 
 # Progress is stored every minute. After this long without that, a receiver counts as removed.

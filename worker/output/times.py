@@ -5,7 +5,7 @@ from datetime import UTC, tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.config.durations import MINUTE_MS
+from worker.config.time.durations import MINUTE_MS
 from worker.engine.calendar import offset_ms
 from worker.kernels.arrays import Ints
 

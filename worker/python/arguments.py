@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from worker.config.durations import format_length
 from worker.config.input_settings import InputSettings
 from worker.config.options import Option, options_of, read_settings
+from worker.config.time.durations import format_length
 from worker.config.watch_settings import WatchSettings
 from worker.errors import UsageError
 

@@ -19,8 +19,8 @@ from worker.files.counting import step_rows_for
 from worker.files.read.batch import RowFile
 from worker.files.read.opening import check_outputs, open_rows
 from worker.files.read.typed.in_memory import TableInMemory
-from worker.output.flat_tables import FlatTables
-from worker.output.tables import table_lines
+from worker.output.tables.flat_tables import FlatTables
+from worker.output.tables.plain_text import table_lines
 from worker.python.arguments import in_python_terms
 from worker.python.frames import frame_of
 

@@ -9,7 +9,7 @@ from collections import Counter
 
 import numpy as np
 
-from worker.config.durations import MINUTE_MS, SECOND_MS
+from worker.config.time.durations import MINUTE_MS, SECOND_MS
 from worker.engine.tallies import NEVER_MS
 from worker.kernels.arrays import Bytes, Ints
 from worker.kernels.byte_access import read_only

@@ -14,7 +14,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from worker.config.durations import HOUR_MS, SECOND_MS
+from worker.config.time.durations import HOUR_MS, SECOND_MS
 from worker.engine.feed_time import COMPLETE_SHARE, FeedTime
 from worker.engine.tallies import NEVER_MS
 

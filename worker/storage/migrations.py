@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
-from worker.config.durations import DAY_MS, WEEK_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import DAY_MS, WEEK_MS
 from worker.config.watch_settings import Season, WatchSettings, Window
 from worker.engine import totals
 from worker.engine.detection import shifts, thresholds

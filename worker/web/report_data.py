@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 
 from worker.config.input_settings import InputSettings
-from worker.config.zones import zone_named
+from worker.config.time.zones import zone_named
 from worker.count.account import Account
 from worker.engine.estimates import Alert, Estimates, History
 from worker.engine.incidents.records import Incident

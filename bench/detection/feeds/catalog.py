@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.detection.feeds.series import Change, Retries, Rng, Traits
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WEEK_MS
 from worker.kernels.arrays import Bools, Floats
 
 # 2026-01-05T00:00:00Z.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from worker.config.durations import MINUTE_MS, SECOND_MS
+from worker.config.time.durations import MINUTE_MS, SECOND_MS
 from worker.config.watch_settings import TICK_MS
 from worker.kernels.arrays import Floats, Ints
 

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from bench.detection.feeds.series import Series, Traits
-from worker.config.durations import MINUTE_MS, YEAR_MS
+from worker.config.time.durations import MINUTE_MS, YEAR_MS
 from worker.kernels.arrays import Floats, Ints
 
 # The first is no rise.

@@ -7,7 +7,7 @@ import pytest
 
 from bench.detection.feeds.catalog import MONDAY_MS, Feed
 from bench.detection.feeds.series import Change, Retries, by_minute
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS
 
 
 def traits_of(**fields):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from worker.config.input_settings import InputSettings
-from worker.config.weeks import week_of, week_start
+from worker.config.time.weeks import week_of, week_start
 from worker.count.reasons import Reason
 from worker.count.times import time_column
 from worker.decode.records import RecordReader

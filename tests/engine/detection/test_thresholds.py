@@ -1,7 +1,7 @@
 import pytest
 
 from tests.shards.driving import START_MS, Topic, alerts_of_a_file, steps
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from worker.config.watch_settings import WatchSettings, Window
 from worker.engine.estimates import Threshold
 

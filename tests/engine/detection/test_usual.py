@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.model.shift.stepping import wander
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from worker.config.watch_settings import WatchSettings
 from worker.engine.streams import Streams
 from worker.engine.tallies import Tallies

@@ -8,7 +8,7 @@ import pytest
 from bench.incidents import causes, payments, quiet
 from tests.engine.incidents.feeds import HOUR_MS, ends, records_of, sites, steady
 from tests.support import theta
-from worker.config.durations import DAY_MS, YEAR_MS
+from worker.config.time.durations import DAY_MS, YEAR_MS
 from worker.config.watch_settings import WatchSettings
 from worker.engine.incidents.records import latest
 

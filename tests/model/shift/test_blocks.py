@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.model.shift.stepping import Stream, levels, with_retries
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from worker.model.shift import slots
 
 GAPS_MS = [MINUTE_MS, 4 * MINUTE_MS, 17 * MINUTE_MS]

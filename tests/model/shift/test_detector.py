@@ -4,7 +4,7 @@ from pytest import approx
 
 from bench.detection.false_alerts import overdispersed
 from tests.model.shift.stepping import Stream, levels
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, WEEK_MS
 from worker.model.shift import detector, slots
 
 

@@ -4,7 +4,7 @@ from pytest import approx
 
 from bench.detection.false_alerts import overdispersed
 from tests.model.shift.stepping import Stream, levels, with_retries
-from worker.config.durations import HOUR_MS, MINUTE_MS, WEEK_MS
+from worker.config.time.durations import HOUR_MS, MINUTE_MS, WEEK_MS
 from worker.model.shift import noise
 
 

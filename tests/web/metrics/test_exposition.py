@@ -10,8 +10,8 @@ from scipy.stats import binomtest
 from tests.notify.incidents import incident
 from tests.web.clients import get, scrape
 from tests.web.group import Group
-from worker.config.durations import DAY_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import DAY_MS
 from worker.engine import revisions
 from worker.engine.stream_names import stream_name
 from worker.engine.tallies import NEVER_MS

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from tests.web.browsing import downloaded
 from tests.web.group import Group, with_different_windows
-from worker.config.durations import DAY_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import DAY_MS
 from worker.config.watch_settings import Window
 from worker.engine.estimates import Shift
 from worker.web.server import serve

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from worker.count.times.formats import COUNTED_FROM, EPOCH, MONTH_NAMES, WEEKDAY_NAMES
 from worker.count.times.iso_and_epoch import (
     END_MS,

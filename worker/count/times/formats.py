@@ -4,8 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from worker.config.durations import DAY_MS, SECOND_MS
-from worker.config.weeks import Weeks
+from worker.config.time.durations import DAY_MS, SECOND_MS
+from worker.config.time.weeks import Weeks
 from worker.count.times.week_texts import start_of, week_by_format
 from worker.errors import UsageError
 

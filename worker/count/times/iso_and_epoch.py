@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from worker.kernels.arrays import Bytes, Int32s, Ints
 from worker.kernels.byte_access import byte_at, index, inlined, int16_at, item, word_at
 from worker.kernels.jit import kernel

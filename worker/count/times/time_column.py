@@ -9,9 +9,9 @@ from decimal import Decimal
 
 import numpy as np
 
-from worker.config.durations import MINUTE_MS, SECOND_MS, YEAR_MS
-from worker.config.weeks import Weeks
-from worker.config.zones import zone_named
+from worker.config.time.durations import MINUTE_MS, SECOND_MS, YEAR_MS
+from worker.config.time.weeks import Weeks
+from worker.config.time.zones import zone_named
 from worker.count.checks.doubt import Doubt, Weight
 from worker.count.reasons import Reason, Verdicts
 from worker.count.text_cache import TextCache, as_texts, undecided

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, time, timedelta
 
-from worker.config.weeks import Weeks, week_start
+from worker.config.time.weeks import Weeks, week_start
 
 _WORD = r"(?:w|wk|week|[ck]w|ew|se)\.? ?"
 _NAMED_WEEKS = [

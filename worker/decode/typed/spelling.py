@@ -1,6 +1,6 @@
 """Typed values as the text that JSON would have had, for kernels. Each returns its length."""
 
-from worker.config.durations import DAY_MS
+from worker.config.time.durations import DAY_MS
 from worker.count import values
 from worker.count.times.iso_and_epoch import (
     END_MS,

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from worker.config.durations import DAY_MS
+from worker.config.time.durations import DAY_MS
 from worker.engine.estimates import Alert, Shift
 from worker.kernels.arrays import Floats, Ints
 from worker.model.shift import band

@@ -13,7 +13,7 @@ Where `all` is the only stream, and its own budget is the stricter, its alert is
 from math import log
 from typing import NamedTuple
 
-from worker.config.durations import YEAR_MS
+from worker.config.time.durations import YEAR_MS
 from worker.config.watch_settings import WatchSettings
 from worker.engine.incidents.evidence import Report, log_likelihood_ratio
 

@@ -10,7 +10,7 @@ An episode is a row of float64, in the terms of `evidence`. This is a stored for
 
 from math import exp, log, sqrt
 
-from worker.config.durations import MINUTE_MS
+from worker.config.time.durations import MINUTE_MS
 from worker.engine.incidents import alert_noise
 from worker.engine.incidents.evidence import log_likelihood_ratio
 from worker.engine.tallies import N0, N1, STREAM, TIME_MS, Rows

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from msgspec import Struct, field, structs
 
-from worker.config.durations import MINUTE_MS, SECOND_MS
+from worker.config.time.durations import MINUTE_MS, SECOND_MS
 from worker.config.watch_settings import TICK_MS
 from worker.engine.incidents.budget import Budget
 from worker.engine.incidents.evidence import ROUND_TICKS, Evidence, Progress, Report

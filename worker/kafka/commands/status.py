@@ -12,7 +12,7 @@ from worker.kafka.client import topics
 from worker.kafka.client.connection import Connection
 from worker.kafka.clocks import steady_ms
 from worker.kafka.stages.restore import Restorer
-from worker.output.group_status import GroupStatus
+from worker.output.tables.group_status import GroupStatus
 
 
 def read_status(connection: Connection, group: str) -> GroupStatus:

@@ -4,9 +4,9 @@ import logging
 
 from kafka import KafkaAdminClient, errors
 
-from worker.config.durations import DAY_MS
 from worker.config.group_names import Names
 from worker.config.monitor import DEFAULT_SHARDS, Monitor
+from worker.config.time.durations import DAY_MS
 from worker.errors import UsageError
 from worker.kafka.client import topic_settings, topics
 from worker.kafka.client.topic_settings import NewTopic, TopicSettings

@@ -10,8 +10,8 @@ import time
 
 from kafka import KafkaAdminClient
 
-from worker.config.durations import DAY_MS
 from worker.config.monitor import Monitor
+from worker.config.time.durations import DAY_MS
 from worker.kafka.client import topic_settings
 from worker.kafka.client.topic_settings import TopicSettings
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from worker.config.durations import SECOND_MS, parse_length_ms
+from worker.config.time.durations import SECOND_MS, parse_length_ms
 from worker.errors import ThetaError, UsageError
 from worker.kernels.arrays import Ints
 from worker.local.demo import simulation

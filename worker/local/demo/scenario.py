@@ -4,8 +4,8 @@ import itertools
 import threading
 from collections.abc import Iterator
 
-from worker.config.durations import HOUR_MS, MINUTE_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import HOUR_MS, MINUTE_MS
 from worker.config.watch_settings import WatchSettings, Window
 from worker.local.demo import simulation
 

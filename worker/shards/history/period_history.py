@@ -7,8 +7,8 @@ counts, and the sum joins the queue. Like all of a shard, this depends only on i
 import numpy as np
 from msgspec import Struct
 
-from worker.config.durations import MINUTE_MS, SECOND_MS
 from worker.config.input_settings import InputSettings
+from worker.config.time.durations import MINUTE_MS, SECOND_MS
 from worker.engine.periods import sum_by_period
 from worker.engine.streams import Streams
 from worker.engine.tallies import (

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from worker.config.every import parse_every
 from worker.config.input_settings import InputSettings
+from worker.config.time.every import parse_every
 from worker.config.watch_settings import TICK_MS
 from worker.engine.calendar import Calendar
 from worker.engine.tallies import NEVER_MS

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.config.durations import HOUR_MS
+from worker.config.time.durations import HOUR_MS
 from worker.engine.estimates import Estimates
 from worker.engine.stream_names import groupings_of, overflow_name
 from worker.engine.tallies import ALL, NEVER_MS

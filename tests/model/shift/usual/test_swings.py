@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.model.shift.stepping import Stream, wander, with_retries
-from worker.config.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, HOUR_MS, MINUTE_MS
 
 DAYS = np.arange(28 * 1440) / 1440
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.model.shift.stepping import Stream
-from worker.config.durations import DAY_MS, MINUTE_MS
+from worker.config.time.durations import DAY_MS, MINUTE_MS
 
 DAYS = np.arange(35 * 1440) / 1440
 # 1970 began on a Thursday.

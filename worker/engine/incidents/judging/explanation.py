@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from worker.config.durations import HOUR_MS
+from worker.config.time.durations import HOUR_MS
 from worker.engine.incidents.budget import Budget, score
 from worker.engine.incidents.evidence import ROUND_TICKS, Report
 from worker.engine.incidents.history import History

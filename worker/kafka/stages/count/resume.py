@@ -7,8 +7,8 @@ from msgspec import structs
 
 from worker.config.discards import keeping_groupings
 from worker.config.monitor import Monitor
-from worker.config.start import start_ms
-from worker.config.zones import zone_named
+from worker.config.time.start import start_ms
+from worker.config.time.zones import zone_named
 from worker.errors import ThetaError
 from worker.kafka.client import topics
 from worker.kafka.clocks import wall_ms

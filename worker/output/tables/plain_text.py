@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from rich.cells import cell_len
 
+from worker.config.time.zones import zone_named
 from worker.config.watch_settings import WatchSettings
-from worker.config.zones import zone_named
 from worker.engine.estimates import Alert, Estimates
 from worker.engine.incidents.records import Incident
 from worker.engine.stream_names import is_overflow
@@ -16,7 +16,7 @@ from worker.kernels.arrays import Floats, Ints
 from worker.model import log_likelihood
 from worker.output.findings import Findings
 from worker.output.results import figure_columns
-from worker.output.stream_choice import streams_to_show, weightiest_alerts
+from worker.output.tables.stream_choice import streams_to_show, weightiest_alerts
 from worker.output.times import written_time
 from worker.output.wording import evidence, headline, incident_sentence, rate, share
 from worker.terminal import printable

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from worker.config.input_settings import InputSettings
-from worker.config.zones import zone_named
+from worker.config.time.zones import zone_named
 from worker.engine.estimates import Alert, Estimates, Shift
 from worker.engine.incidents.records import Incident
 from worker.engine.tallies import NEVER_MS
 from worker.output import tables
 from worker.output.incidents import incident_object
 from worker.output.results import Json, encode, estimate_texts
-from worker.output.stream_choice import streams_to_show
+from worker.output.tables.stream_choice import streams_to_show
 from worker.output.times import written_time
 from worker.output.wording import rate
 from worker.shards.ledger import Ledger
@@ -51,7 +51,7 @@ class GroupStatus:
     def flat_table(self) -> Any:
         import pyarrow as pa
 
-        from worker.output.flat_tables import STREAM_ORDER, FlatTables
+        from worker.output.tables.flat_tables import STREAM_ORDER, FlatTables
 
         flat = FlatTables(self._input_settings)
         # While options change, the shards' windows may differ.

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from worker.config.zones import zone_named
-from worker.output.spreadsheet import inert
+from worker.config.time.zones import zone_named
+from worker.output.tables.spreadsheet import inert
 from worker.output.times import written_times
 
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")

@@ -46,7 +46,7 @@ def command(connection: "Connection | None", group: str, as_json: bool, csv: Pat
     refuse_two_printed(csv, as_json)
     status = read_status(require(connection), group)
     if csv is not None:
-        from worker.output.csv_text import csv_text
+        from worker.output.tables.csv_text import csv_text
 
         if not status.shards:
             raise ThetaError(f"group {group} has committed nothing yet, so there is no table")

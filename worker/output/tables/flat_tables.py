@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from worker.config.input_settings import InputSettings
+from worker.config.time.zones import zone_named
 from worker.config.watch_settings import WatchSettings
-from worker.config.zones import zone_named
 from worker.engine.estimates import Alert, Estimates
 from worker.engine.incidents.records import Incident
 from worker.engine.stream_names import label_name, labels_of
@@ -18,7 +18,7 @@ from worker.kernels.arrays import Floats, Ints
 from worker.output.incidents import incident_object
 from worker.output.period_objects import PeriodCounts
 from worker.output.results import Json, alert_object, figure_columns, read_time_ms
-from worker.output.stream_choice import grouping_in
+from worker.output.tables.stream_choice import grouping_in
 
 Columns = dict[str, Any]
 STREAM_ORDER = [("grouping", "ascending"), ("stream", "ascending")]

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from worker.config.durations import DAY_MS, parse_length_ms
+from worker.config.time.durations import DAY_MS, parse_length_ms
 from worker.errors import UsageError
 
 # The tick, within which times are not told apart.

@@ -63,7 +63,7 @@ def command(
     from worker.files.progress import explaining_compilation
     from worker.files.read.opening import check_outputs, open_rows, writing
     from worker.output.json_lines import json_lines
-    from worker.output.tables import table_lines
+    from worker.output.tables.plain_text import table_lines
 
     refuse_two_printed(csv, as_json)
     csv_file = None if csv == STANDARD_OUTPUT else csv
@@ -87,8 +87,8 @@ def command(
 
 
 def _write_csv(path: Path, analysis: "Analysis") -> None:
-    from worker.output.csv_text import csv_text
-    from worker.output.flat_tables import FlatTables
+    from worker.output.tables.csv_text import csv_text
+    from worker.output.tables.flat_tables import FlatTables
 
     flat = FlatTables(analysis.input_settings, analysis.by_row)
     if analysis.has_periods:

@@ -7,8 +7,8 @@ import click
 
 from worker.cli.configurable import Configurable
 from worker.cli.options import Parsed, monitor_name, option, settings_options
-from worker.config.durations import SECOND_MS, parse_length_ms
 from worker.config.notify_settings import NotifySettings
+from worker.config.time.durations import SECOND_MS, parse_length_ms
 from worker.errors import ThetaError, UsageError
 
 

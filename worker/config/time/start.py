@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import Literal
 
-from worker.config.durations import SECOND_MS, parse_length_ms
+from worker.config.time.durations import SECOND_MS, parse_length_ms
 from worker.errors import UsageError
 
 # An end of the topic, so many milliseconds ago, or a time.

@@ -1,0 +1,1 @@
+"""Lengths, periods, weeks and zones, as users write them."""

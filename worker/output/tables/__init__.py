@@ -1,0 +1,1 @@
+"""Results as tables: plain text, CSV and Arrow."""
