@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from worker.cli import run
+from worker.cli.commands import run
 from worker.cli.main import theta
 from worker.config.monitor import Monitor
 from worker.config.options import options_of

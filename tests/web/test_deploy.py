@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from worker.cli import run, sample
+from worker.cli.commands import run, sample
 
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(sys.executable).parent

@@ -163,7 +163,7 @@ def for_each_monitor(command: click.Command) -> Configurable:
 
 
 def _command(name: str) -> click.Command:
-    command: click.Command = importlib.import_module(f"worker.cli.{name}").command
+    command: click.Command = importlib.import_module(f"worker.cli.commands.{name}").command
     return command
 
 

@@ -12,9 +12,9 @@ from worker.config.time.zones import zone_named
 from worker.engine.estimates import Alert, Estimates, Shift
 from worker.engine.incidents.records import Incident
 from worker.engine.tallies import NEVER_MS
-from worker.output import tables
 from worker.output.incidents import incident_object
 from worker.output.results import Json, encode, estimate_texts
+from worker.output.tables import plain_text
 from worker.output.tables.stream_choice import streams_to_show
 from worker.output.times import written_time
 from worker.output.wording import rate
@@ -70,17 +70,17 @@ class GroupStatus:
         sizes = np.concatenate([shard.totals.sum(axis=1) for shard in self.shards])
         sections = streams_to_show(self._input_settings, self.names, sizes, notable)
         shown = [self._rows[place] for section in sections for place in section.tolist()]
-        figures = tables.figure_titles(self.shards[0].watch_settings)
+        figures = plain_text.figure_titles(self.shards[0].watch_settings)
         titles = ["stream", *figures, "current θ", "late n1", "late n0"]
-        lines = tables.table(titles, (_cells(shard, row) for shard, row in shown), left=1)
-        yield from tables.in_sections(lines, sections)
+        lines = plain_text.table(titles, (_cells(shard, row) for shard, row in shown), left=1)
+        yield from plain_text.in_sections(lines, sections)
         if len(shown) < len(self.names):
             yield f"… and {len(self.names) - len(shown):,} more streams; --json has them all"
         yield ""
         if shifts := [alert for alert in self.recent_alerts if isinstance(alert, Shift)]:
             shifts.sort(key=lambda shift: (shift.time_ms, shift.stream))
             yield "The latest shifts:"
-            yield from tables.alert_lines(shifts[-SHIFTS_SHOWN:], moment, "time")
+            yield from plain_text.alert_lines(shifts[-SHIFTS_SHOWN:], moment, "time")
             yield ""
         yield from self._notes(shown)
         yield from self._summary_lines()
@@ -127,11 +127,15 @@ class GroupStatus:
         yield ""
 
     def _notes(self, shown: list[tuple[Estimates, int]]) -> Iterator[str]:
-        dispersions = [tables.total_dispersions(shard, np.array([row]))[0] for shard, row in shown]
-        if note := tables.interval_note(np.array(dispersions)):
+        dispersions = [
+            plain_text.total_dispersions(shard, np.array([row]))[0] for shard, row in shown
+        ]
+        if note := plain_text.interval_note(np.array(dispersions)):
             yield note
-        if learning := [name for shard in self.shards for name in tables.learning_streams(shard)]:
-            yield tables.learning_note(learning)
+        if learning := [
+            name for shard in self.shards for name in plain_text.learning_streams(shard)
+        ]:
+            yield plain_text.learning_note(learning)
         for grouping, missed_ms in self.ledger.each.items():
             if missed_ms != NEVER_MS:
                 yield f"The streams by {printable(grouping)} are partial: not all was counted so."
@@ -181,7 +185,7 @@ def _now(estimates: Estimates, row: int) -> str:
 
 
 def _cells(estimates: Estimates, row: int) -> list[str]:
-    [figures] = tables.total_cells(estimates, np.array([row]))
+    [figures] = plain_text.total_cells(estimates, np.array([row]))
     late_shares = estimates.late[row] / np.maximum(estimates.totals[row], 1)
     return [
         printable(estimates.names[row]),
