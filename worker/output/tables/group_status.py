@@ -63,7 +63,7 @@ class GroupStatus:
             yield f"Group {self.group} has committed nothing yet."
             return
         moment = partial(written_time, zone=zone_named(self._input_settings.timezone))
-        yield from tables.incident_lines(self.open_incidents, moment)
+        yield from plain_text.incident_lines(self.open_incidents, moment)
         yield from self._firing_lines()
         notable = {name for name, _, _ in self._firing}
         notable |= {each.cause.stream for each in self.open_incidents}
