@@ -14,6 +14,7 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from worker.config.small_files import read_small_file
 from worker.errors import UsageError
 
 MAX_FILE_BYTES = 1 << 20
@@ -93,13 +94,7 @@ def nearest(word: str, known: Collection[str]) -> str:
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    content = read_small_file(path, MAX_FILE_BYTES)
     try:
         # A float stays as it was written, since comparisons are exact in decimal.
         return tomllib.loads(content.decode("utf-8-sig"), parse_float=lambda s: s.replace("_", ""))

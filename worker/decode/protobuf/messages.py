@@ -9,6 +9,7 @@ from pathlib import Path
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.message import DecodeError
 
+from worker.config.small_files import read_small_file
 from worker.count.field_names import listed
 from worker.decode.extracts import UnsupportedSchema
 from worker.decode.protobuf.compiler import SINGLE_VALUES, compile_message
@@ -93,20 +94,9 @@ def messages_in(path: Path, names: Sequence[str | None]) -> list[Message | None]
     return messages
 
 
-def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-    return content
-
-
 def _descriptor_set(path: Path) -> list[FileDescriptorProto]:
     with suppress(DecodeError):
-        if files := list(FileDescriptorSet.FromString(_content(path)).file):
+        if files := list(FileDescriptorSet.FromString(read_small_file(path, MAX_FILE_BYTES)).file):
             return files
     raise UsageError(f"{path} is no descriptor set, and is not named *.proto: {_MAKE_ONE}")
 
@@ -116,7 +106,9 @@ def _sources(path: Path) -> list[FileDescriptorProto]:
     files, paths = [], [path.resolve()]
     for each in paths:
         try:
-            files.append(parse_source(_content(each).decode(errors="replace")))
+            files.append(
+                parse_source(read_small_file(each, MAX_FILE_BYTES).decode(errors="replace"))
+            )
         except ValueError as error:
             raise UsageError(f"cannot read {each} ({error}): {_MAKE_ONE}") from None
         files[-1].name = each.name
