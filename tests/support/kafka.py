@@ -26,6 +26,8 @@ TEST_SETTINGS = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
     "log.cleaner.backoff.ms": 500,
     "auto.create.topics.enable": False,
+    # Many tests date their records long ago, and a sweep would delete them before they are read.
+    "log.retention.check.interval.ms": 86_400_000,
 }
 
 

@@ -147,4 +147,5 @@ def test_results_that_take_a_day_to_arrive_alert_soon_and_with_the_right_figures
     [alert] = wait_until(lambda: alerts(scenario), 30)
     assert datetime.fromisoformat(alert["time"]) > datetime.fromtimestamp(shift_ms / 1000, UTC)
     assert alert["direction"] == "up" and 0.04 < alert["before"]["theta"] < 0.06
-    assert 0.09 < alert["after"]["theta"] < 0.25
+    # By chance the four days before the shift are at 7%, so the onset may be put among them.
+    assert 0.15 / 2 < alert["after"]["theta"] < 0.25

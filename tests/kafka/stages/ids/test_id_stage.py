@@ -70,7 +70,7 @@ def test_any_order_split_and_repetition_gives_the_final_table(broker):
 
 def test_a_change_feed_keeps_the_theta_of_its_table(broker):
     chance, table = random.Random(2), {}
-    with Scenario(broker) as scenario:
+    with Scenario(broker, retention_ms=-1) as scenario:
         producer = scenario.producer()
         for step in range(1500):
             key = chance.randrange(200)
