@@ -45,7 +45,9 @@ PRODUCER_OFFSETS_S = (0, 0, 0, 3, 3, -10, -10, 20, 20, 70)
 
 
 class Faults:
-    def __init__(self, cluster, proxy, scenario, feed, seed):
+    def __init__(self, cluster, proxy, scenario, feed, seed, bandwidth=1):
+        """`bandwidth` multiplies those of slow links and quotas."""
+        self._bandwidth = bandwidth
         self._cluster, self._proxy, self._scenario, self._feed = cluster, proxy, scenario, feed
         self._random = random.Random(seed)
         self._folder = Path(scenario.enter_context(tempfile.TemporaryDirectory()))
@@ -103,11 +105,14 @@ class Faults:
             case "kill broker":
                 self._bounce_broker(self._cluster.kill)
             case "slow link":
-                self._proxy.limit(choice(LINK_BYTES_PER_S))
+                self._proxy.limit(self._bandwidth * choice(LINK_BYTES_PER_S))
                 self._begin_spell(fault, lambda: self._proxy.limit(None))
             case "quota":
                 servers = self._cluster.servers
-                set_quotas(servers, CLIENT_ID, choice(FETCH_QUOTAS), choice(PRODUCE_QUOTAS))
+                quotas = choice(FETCH_QUOTAS), choice(PRODUCE_QUOTAS)
+                set_quotas(
+                    servers, CLIENT_ID, *(each and self._bandwidth * each for each in quotas)
+                )
                 self._begin_spell(fault, lambda: set_quotas(servers, CLIENT_ID))
             case "worker's clock":
                 self._set_clock(self._workers[victim])

@@ -15,6 +15,9 @@ from worker.local.broker import Cluster
 FAULTS_PER_ROUND = 25
 # A detector needs to see what is usual before it can see a shift.
 BASELINE_S = 10
+# Ids cost some 50 bytes a record, and every restore reads them all. At the quota that merely slows
+# tallies, one commit of ids takes minutes.
+BANDWIDTH_FOR_IDS = 20
 
 
 class KeyedScenario(Scenario):
@@ -31,7 +34,7 @@ def run(faults, records, seed, ids=False, report=lambda line: None):
     ):
         started_s = time.monotonic()
         feed = (VersionFeed if ids else Feed)(scenario, seed, records_per_s=records / faults / 2)
-        chaos = Faults(cluster, proxy, scenario, feed, seed)
+        chaos = Faults(cluster, proxy, scenario, feed, seed, BANDWIDTH_FOR_IDS if ids else 1)
         feed.start()
         # Every shard has stored the group's options once every region is published.
         wait_until(lambda: len(scenario.published()) > len(REGIONS), 180, 0.3)
