@@ -7,8 +7,8 @@ from bench.incidents import causes, payments, quiet
 from worker.config.time.durations import WEEK_MS
 from worker.config.watch_settings import WatchSettings
 
-# The rules were tuned on seeds under 100.
-_FIRST_SEED = 1000
+# The rules were tuned on seeds under 200.
+_FIRST_SEED = 2000
 
 
 def _row(*cells: object) -> None:

@@ -21,6 +21,19 @@ def test_faults_in_payments_are_named(choose, least):
     assert sum(each.resolves_after(payments.BY_MINUTE) for each in runs) >= least
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(8, id="the second fault first shows in siblings of the first"),
+        pytest.param(22, id="an issuer first shows in its country"),
+        pytest.param(40, id="two of three providers are not all"),
+        pytest.param(43, id="a small issuer stands out beside a provider"),
+    ],
+)
+def test_two_faults_at_once_are_told_apart(seed):
+    assert causes.trial(seed, payments.BY_MINUTE, causes.two_values).is_right
+
+
 def test_with_only_by_the_cause_is_the_common_label():
     names = [f"issuer={issuer},psp={psp}" for issuer in "ABCDEF" for psp in "xyz"]
     thetas = steady(600, 18)
@@ -56,6 +69,14 @@ def test_thousands_of_streams_at_once_are_one_incident():
     [incident] = latest(records_of(sites(thetas, 30), above=0.15))
     assert incident.cause.stream == "all" and 4900 < incident.stream_count <= 5001
     assert len(incident.streams) == 50
+
+
+def test_an_open_incident_is_updated_as_its_streams_multiply():
+    thetas = steady(100, 1000)
+    thetas[60:] = 0.4
+    records = records_of(sites(thetas, 5))
+    assert ends(records) == [("updated", "all")]
+    assert records[0].stream_count < 150 and records[-1].stream_count > 1000 / 3
 
 
 def test_many_separate_faults_give_few_incidents_and_hide_no_great_one():

@@ -29,6 +29,8 @@ _ENDED_CASES = 10
 _TRACE = 0.05
 # A change is material if it is this share of the rise, and this many standard errors.
 _MATERIAL_SHARE, _MATERIAL_ERRORS = 0.4, 3.0
+# So is this many times the streams, once they are too many to list.
+_SPREAD = 3
 
 
 class Casebook(Struct, forbid_unknown_fields=True):
@@ -103,8 +105,7 @@ class Casebook(Struct, forbid_unknown_fields=True):
         for case in touched:
             # A cause is held against other streams only while its own figures are fresh.
             if not case.published or case.cause.report.time_ms >= first_ms:
-                if len(touched) == 1:
-                    nesting.learn(case)
+                nesting.learn(case)
                 self._choose_cause(case, [], scene)
         return touched
 
@@ -115,7 +116,7 @@ class Casebook(Struct, forbid_unknown_fields=True):
             finding = scene.examine(member, self.cases)
             if finding.is_news and (mix_rise := self._mix_rise(report, scene)):
                 finding = scene.examine(member, self.cases, mix_rise)
-            host = self._host_for_news(member, scene) if finding.is_news else finding.host
+            host = self._host_for_news(member, of_round, scene) if finding.is_news else finding.host
         if host := host or self._case_of(report):
             self._move(member, host)
             # What a new incident explains must be right before the next stream is examined.
@@ -138,7 +139,20 @@ class Casebook(Struct, forbid_unknown_fields=True):
             self.mix_rises[key] = report.level_from_ms, rise
         return rise
 
-    def _host_for_news(self, member: Member, scene: Scene) -> Case:
+    def _recast(self, news: Member, of_round: list[Member], scene: Scene) -> Case | None:
+        """Gives an incident another cause, if that explains the news as well as one more would."""
+        cases = self._open_cases(news.report.direction)
+        if not 0 < len(cases) < _MANY_OPEN or any(scene.is_later(news.report, e) for e in cases):
+            return None
+        of_round = [each for each in of_round if each.report.direction == news.report.direction]
+        if (found := causes.in_place_of_new(news, cases, of_round)) is None:
+            return None
+        case, cause = found
+        self._move(cause, case)
+        case.set_cause(cause)
+        return case
+
+    def _host_for_news(self, member: Member, of_round: list[Member], scene: Scene) -> Case:
         report, rivals = member.report, self._open_cases(member.report.direction)
         new = Case(
             report.direction, {}, [Level(report.level_from_ms, member)],
@@ -150,6 +164,8 @@ class Casebook(Struct, forbid_unknown_fields=True):
                 rest = [each for each in self.cases if each is not case]
                 if scene.examine(case.cause, [*rest, new]).host is new:
                     return case
+        if recast := self._recast(member, of_round, scene):
+            return recast
         rivals.sort(key=lambda case: -case.cause.weight)
         if len(rivals) >= _MANY_OPEN and member.weight < 2 * rivals[_MANY_OPEN - 1].cause.weight:
             return rivals[0]
@@ -180,7 +196,8 @@ class Casebook(Struct, forbid_unknown_fields=True):
         limits = [e.report.threshold for e in case.members.values() if case.is_cause(e.report)]
         threshold = next(filter(None, limits), report.threshold)
         has_new_limit = last and threshold not in (None, last.threshold)
-        if last and not (has_new_limit or _is_material(last, report)):
+        has_spread = last and case.stream_count >= _SPREAD * max(last.stream_count, LISTED_STREAMS)
+        if last and not (has_new_limit or has_spread or _is_material(last, report)):
             return None
         if not last:
             case.onset_ms = report.level_from_ms if report.threshold is None else report.onset_ms
@@ -234,7 +251,7 @@ class Casebook(Struct, forbid_unknown_fields=True):
             state=state,
             time_ms=max(case.time_ms, case.published.time_ms),
             streams=tuple(streams)[:LISTED_STREAMS],
-            stream_count=len(streams) + len(case.unlisted) - len(case.unlisted & streams.keys()),
+            stream_count=case.stream_count,
             **changes,
         )
         if not case.is_open:

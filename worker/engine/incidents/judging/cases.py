@@ -60,6 +60,13 @@ class Member(Struct, array_like=True, forbid_unknown_fields=True):
         return sqrt(report.dispersion * report.after[0]) / max(self.rise * report.size, 1e-9)
 
     @property
+    def rise_error(self) -> float:
+        """The standard error of `rise`."""
+        report = self.report
+        theta = (report.after[0] + 1) / (report.size + 2)
+        return sqrt(report.dispersion * theta * (1 - theta) / max(report.size, 1))
+
+    @property
     def likelihood_rate(self) -> float:
         """The log-likelihood ratio that just this stream is at fault, per observation of `all`.
 
@@ -102,6 +109,12 @@ class Case(Struct, forbid_unknown_fields=True):
     def is_easing(self) -> bool:
         """The cause is on its way back, so what other streams have said is of the time before."""
         return self.eased_ms >= self.cause.report.level_from_ms - self.cause.report.span_ms
+
+    @property
+    def stream_count(self) -> int:
+        """Of those that have alerted."""
+        listed = {each.report.stream for each in self.members.values()}
+        return len(self.unlisted) + len(listed - self.unlisted)
 
     def overlap(self, member: Member) -> Overlap:
         """Of a stream with the cause."""

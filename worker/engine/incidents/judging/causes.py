@@ -14,13 +14,14 @@ from worker.engine.incidents.judging.cases import (
     Overlap,
     are_disjoint,
     by_strength,
+    grouping_key,
     is_within,
     joined,
     overlap,
     shared_labels,
 )
 from worker.engine.incidents.judging.fit import Fit
-from worker.engine.incidents.judging.nesting import looks_nested
+from worker.engine.incidents.judging.nesting import is_likely_part, siblings
 
 IsKept = Callable[[Labels], bool]
 
@@ -30,7 +31,9 @@ _LABEL_COST = 0.88
 _CHALLENGE_ERRORS = 1.5
 # The same two, as costs of a fit; and how many streams it takes.
 _LABEL_MISFIT, _CHALLENGE_MISFIT, _FITTED = 0.5, 3.0, 48
-_SHADOW, _NARROWER_MISFIT = 1.5, 4.0
+# What one more incident costs.
+_INCIDENT_MISFIT = 4.0
+_SHADOW, _NARROWER_MISFIT = 1.5, 9.0
 # `all` is no cause if at most so many streams hold this much of the excess, on this little traffic
 # for it.
 _FEW, _MOST_OF_THE_EXCESS, _LITTLE_TRAFFIC = 8, 0.7, 0.35
@@ -59,8 +62,12 @@ def alone(case: Case, is_kept: IsKept) -> Member:
     best = max((each for each in candidates if each.labels), key=standing, default=None)
     if whole is None or best is None or not standing(best):
         return whole or best or current
-    if _is_made_up(whole, candidates):
+    parts = [e for e in candidates if e.labels and e.report.time_ms >= whole.report.level_from_ms]
+    if _is_concentrated(whole, parts):
         return best
+    if two := _two_that_spare_the_rest(whole, parts):
+        # The likeliest stream may be neither fault, but a large one that both leak into.
+        return best if current.labels else max(two, key=standing)
     # θ may be on the move, so `all` is taken over the very span of the stream that it is held to.
     expected = whole.report.expected
     rate = log_likelihood_ratio(max(best.whole_theta, expected), 1.0, expected)
@@ -95,7 +102,7 @@ def beside_others(
         e
         for e in rivals
         if case.overlap(e) != Overlap.UNKNOWN
-        or not any(looks_nested(e, other, streams) for other in fixed)
+        or not any(_belongs_to(e, *other, streams) for other in zip(others, fixed, strict=True))
     ]
     if not rivals:
         return current
@@ -111,20 +118,83 @@ def beside_others(
     fits = [fit.of([number, *taken]) for number in range(len(candidates))]
     (_, severity), costs = fits[0], []
     for each, (cost, own_severity) in zip(candidates, fits, strict=True):
-        times_as_bad = (own_severity + 1e-9) / (severity + 1e-9)
-        times_the_excess = times_as_bad * each.traffic_share / current.traffic_share
+        times_as_bad, times_the_excess = _compared(each, own_severity, current, severity)
         # The present cause may be a part of the true one, or its shadow. Otherwise a better fit
         # would only be of some quirk in how the fields go together.
         is_shadow = times_as_bad > _SHADOW and times_the_excess > 1 / _SHADOW
         is_part = times_as_bad > 1 / _SHADOW and times_the_excess > _SHADOW
         if not (is_shadow or is_part or case.overlap(each) != Overlap.UNKNOWN):
             cost = inf
-        elif is_shadow and times_the_excess < _SHADOW:
-            # With the same excess, as an issuer and its country have, the narrower is likelier.
-            cost -= _NARROWER_MISFIT * log(times_as_bad)
+        cost -= _narrowing(times_as_bad, times_the_excess)
         costs.append(cost + _LABEL_MISFIT * len(each.labels))
     costs[0] -= _CHALLENGE_MISFIT if case.published else 0.0
     return candidates[costs.index(min(costs))]
+
+
+def in_place_of_new(
+    news: Member, cases: Sequence[Case], of_round: Sequence[Member]
+) -> tuple[Case, Member] | None:
+    """An incident, and a cause for it with which `news` needs no incident of its own.
+
+    The first stream to show a second fault is often only a part or a shadow of it.
+    """
+    present = [case.cause for case in cases]
+    known = {e.report.stream: e for e in (*(m for c in cases for m in c.going()), *of_round)}
+    for each in (news, *present):
+        known.pop(each.report.stream, None)
+    streams = [e for e in known.values() if e.rise and _are_of_one_time(e.report, news.report)]
+    streams = sorted(streams, key=by_strength)[:_FITTED]
+    members = [*present, news, *streams]
+    if not all(each.rise and each.labels for each in (*present, news)):
+        return None
+    overlaps = [[*map(case.overlap, members)] for case in cases]
+    overlaps += [
+        [overlap(e.report.stream, cause.report.stream) for e in members]
+        for cause in members[len(cases) :]
+    ]
+    fit, taken = Fit(members, overlaps), list(range(len(cases)))
+    least = min(fit.of([*taken, len(cases)])[0] + _INCIDENT_MISFIT, fit.of(taken)[0])
+    best = None
+    for place, case in enumerate(cases):
+        rest = [each for each in taken if each != place]
+        severity = fit.of([place, *rest])[1]
+        for number, rival in enumerate(members[len(cases) :], len(cases)):
+            if not rival.labels or any(
+                are_disjoint(rival.labels, each.labels) for each in (news, case.cause)
+            ):
+                continue
+            if any(_belongs_to(rival, cases[each], present[each], streams) for each in rest):
+                continue
+            cost, own_severity = fit.of([number, *rest])
+            times_as_bad, times_the_excess = _compared(rival, own_severity, case.cause, severity)
+            narrowing = _narrowing(times_as_bad, times_the_excess)
+            # A lone incident's cause is chosen by `alone`, which labels guide better than a fit.
+            if not (rest or (narrowing and rival is news and len(rival.labels) == 1)):
+                continue
+            cost -= narrowing
+            if cost < least:
+                least, best = cost, (case, rival)
+    return best
+
+
+def _compared(
+    rival: Member, rival_severity: float, cause: Member, severity: float
+) -> tuple[float, float]:
+    """How many times as bad as the cause the rival is, and how many times its excess it has."""
+    times_as_bad = (rival_severity + 1e-9) / (severity + 1e-9)
+    return times_as_bad, times_as_bad * rival.traffic_share / cause.traffic_share
+
+
+def _narrowing(times_as_bad: float, times_the_excess: float) -> float:
+    """With the same excess, as an issuer and its country have, the narrower is likelier."""
+    is_narrower = times_as_bad > _SHADOW and 1 / _SHADOW < times_the_excess < _SHADOW
+    return _NARROWER_MISFIT * log(times_as_bad) if is_narrower else 0.0
+
+
+def _belongs_to(member: Member, case: Case, cause: Member, known: list[Member]) -> bool:
+    if grouping_key(member.labels) in case.made_of:
+        return case.overlap(member) == Overlap.WITHIN
+    return is_likely_part(member, cause, known)
 
 
 def _merit(member: Member, standard_errors: float = 1.0) -> float:
@@ -160,13 +230,13 @@ def _common_labels(going: list[Member], is_kept: IsKept) -> Iterator[Member]:
                 yield joined(members, common)
 
 
-def _is_made_up(whole: Member, members: list[Member]) -> bool:
-    """Whether a few faults account for the rise in `all`, and leave the rest well."""
-    members = [e for e in members if e.labels and e.report.time_ms >= whole.report.level_from_ms]
-    strongest = sorted(members, key=by_strength)[:_FEW]
-    return _is_concentrated(whole, members) or any(
-        _spare_the_rest(whole.report.expected, *two) for two in combinations(strongest, 2)
-    )
+def _two_that_spare_the_rest(whole: Member, members: list[Member]) -> tuple[Member, ...]:
+    """Two faults that account for the rise in `all`, if there are such."""
+    members = sorted(members, key=by_strength)
+    pairs: list[tuple[Member, ...]] = list(combinations(members[:_FEW], 2))
+    # The lesser of two values of one field may be weaker than many shadows of the greater.
+    pairs[:0] = [(e, other) for e in members[:_FEW] for other in siblings(e, members)[:1]]
+    return next((two for two in pairs if _spare_the_rest(whole.report.expected, *two)), ())
 
 
 def _spare_the_rest(expected: float, one: Member, other: Member) -> bool:

@@ -26,7 +26,7 @@ from worker.engine.incidents.judging.cases import (
     labels_of,
     shared_labels,
 )
-from worker.engine.incidents.judging.nesting import ALIKE, looks_nested, siblings
+from worker.engine.incidents.judging.nesting import ALIKE, looks_nested, siblings, stands_out
 from worker.engine.incidents.records import Direction
 from worker.engine.stream_names import grouping_of, stream_name
 from worker.engine.tallies import NEVER_MS
@@ -71,6 +71,11 @@ def _stands_alone(member: Member, case: Case, known: list[Member]) -> bool:
     )
     is_worst = worst < (1 - ALIKE) * (1 - member.relative_error) * member.rise
     return is_worst and not looks_nested(member, cause, known)
+
+
+def _stands_out(member: Member, case: Case, known: list[Member]) -> bool:
+    is_unknown = case.is_open and case.overlap(member) == Overlap.UNKNOWN
+    return is_unknown and stands_out(member, case.cause, known)
 
 
 class Scene:
@@ -132,6 +137,9 @@ class Scene:
                 looks_nested(member, part.case.cause, known) for part in parts
             ):
                 return Finding(True)
+        is_above_siblings = parts and all(_stands_out(member, part.case, known) for part in parts)
+        if is_above_siblings and self.is_within_budget(report):
+            return Finding(True)
         is_alone = parts and all(_stands_alone(member, part.case, known) for part in parts)
         if is_alone and self.is_within_budget(report, likely / _TOLERANCE, _TIME_FOR_TWINS):
             return Finding(True)

@@ -5,6 +5,7 @@ They rose just as it did, and their observations before that add up to its own.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from math import hypot
 
 from worker.engine.incidents.judging.cases import Case, Member, Overlap, grouping_key, overlap
 
@@ -15,6 +16,11 @@ _SUM_ERROR = 0.004
 _MOST_STREAMS, _GREATEST_ERROR = 6, 0.15
 # A broader cause raises unrelated streams nearly as much as its own.
 _BROADEST = 0.6
+# A stream stands out among so many siblings, if it has this many times the rise of the worst, with
+# so many standard errors to spare.
+_MANY_SIBLINGS, _LEAK_SPREAD, _GAP_ERRORS = 6, 1.12, 2.5
+# Two rises are equal within this share, and `_GAP_ERRORS`.
+_EQUAL = 0.06
 
 
 def rose_alike(member: Member, cause: Member) -> bool:
@@ -58,10 +64,45 @@ def looks_nested(member: Member, cause: Member, known: Iterable[Member]) -> bool
         is_milder = member.rise < (1 - ALIKE) * cause.rise
         return is_milder and abs(member.weight - cause.weight) < ALIKE * cause.weight
     others = siblings(member, known)
-    if sum(each.weight for each in others) < cause.weight / 2:
-        # Too few have alerted yet to tell.
+    if not _have_shown_the_leak(others, cause):
         return member.rise > cause.rise / 2
     return rose_alike(member, cause) and any(rose_alike(each, cause) for each in others)
+
+
+def is_likely_part(member: Member, cause: Member, known: Iterable[Member]) -> bool:
+    """Stricter than `looks_nested`: with siblings that rose equally, it could make up the cause."""
+    if overlap(member.report.stream, cause.report.stream) != Overlap.UNKNOWN:
+        return False
+    if member.traffic_share >= cause.traffic_share or not rose_alike(member, cause):
+        return False
+    others = siblings(member, known)
+    if not _have_shown_the_leak(others, cause):
+        return True
+    equals = [each for each in others if _rose_equally(each, cause)]
+    share = sum(each.traffic_share for each in (member, *equals))
+    return _rose_equally(member, cause) and bool(equals) and share > cause.traffic_share / 2
+
+
+def _have_shown_the_leak(siblings: list[Member], cause: Member) -> bool:
+    """Whether enough of a grouping has alerted to tell how the cause's excess is spread over it."""
+    return sum(each.weight for each in siblings) >= cause.weight / 2
+
+
+def _rose_equally(member: Member, cause: Member) -> bool:
+    error = hypot(member.rise_error, cause.rise_error)
+    return abs(member.rise - cause.rise) < _EQUAL * cause.rise + _GAP_ERRORS * error
+
+
+def stands_out(member: Member, cause: Member, known: Iterable[Member]) -> bool:
+    """Its siblings show how much of the cause leaks into their field, and it has clearly more."""
+    others = siblings(member, known)
+    # A stream of several fields may overlap the cause far more than its siblings do.
+    if len(member.labels) > 1 or len(others) < _MANY_SIBLINGS or member.weight > cause.weight / 2:
+        return False
+    if member.rise < (1 - ALIKE) * cause.rise or not _have_shown_the_leak(others, cause):
+        return False
+    leak = max(each.rise - each.rise_error / 2 for each in others)
+    return member.rise - _GAP_ERRORS * member.rise_error > _LEAK_SPREAD * leak
 
 
 def siblings(member: Member, known: Iterable[Member]) -> list[Member]:
