@@ -9,7 +9,7 @@ demo: $(VENV)/.run $(VENV)/kernels
 	$(BIN)/theta demo
 
 test: lint $(VENV)/kernels
-	$(BIN)/pytest -n 3 --dist loadgroup
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

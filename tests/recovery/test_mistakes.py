@@ -155,7 +155,9 @@ def test_reset_asks_first_and_spares_a_running_group(counted):
 def test_two_workers_counting_the_same_records_are_caught_by_the_audit(counted):
     before = counted.published()
     producer = counted.producer()
-    statement = blocks.decode_statement(counted.read("tallies")[-1].value())
+    # A block of evidence for incidents has none.
+    statements = (blocks.decode_statement(each.value()) for each in counted.read("tallies"))
+    *_, statement = filter(None, statements)
     again = structs.replace(statement, spans=(Span(0, 90, 110),))
     for shard, block in blocks.encode_for_shards(again, tallies_of([("all", 0, 10, 10)])):
         producer.produce(f"{counted.group}.tallies", block, partition=shard)
