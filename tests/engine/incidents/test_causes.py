@@ -34,6 +34,14 @@ def test_two_faults_at_once_are_told_apart(seed):
     assert causes.trial(seed, payments.BY_MINUTE, causes.two_values).is_right
 
 
+def test_a_fault_in_half_of_the_traffic_is_not_one_of_all():
+    thetas = steady(660, 2, 0.02)
+    thetas[600:, 0] = 0.5
+    for seed in range(20):
+        [incident] = latest(records_of(sites(thetas, 5, seed=seed)))
+        assert incident.cause.stream == "site=0"
+
+
 def test_with_only_by_the_cause_is_the_common_label():
     names = [f"issuer={issuer},psp={psp}" for issuer in "ABCDEF" for psp in "xyz"]
     thetas = steady(600, 18)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations
-from math import hypot, inf, log, prod
+from math import hypot, inf, log, prod, sqrt
 
 from worker.engine.incidents.evidence import Report, log_likelihood_ratio
 from worker.engine.incidents.judging.cases import (
@@ -37,7 +37,8 @@ _SHADOW, _NARROWER_MISFIT = 1.5, 9.0
 # `all` is no cause if at most so many streams hold this much of the excess, on this little traffic
 # for it.
 _FEW, _MOST_OF_THE_EXCESS, _LITTLE_TRAFFIC = 8, 0.7, 0.35
-# Nor if two streams leave this much of the traffic, with clearly no more than this of the rise.
+# Nor if one or two streams leave this much of the traffic, with clearly no more than this of
+# the rise.
 _LEAST_REST, _SPARED, _SPARED_ERRORS = 0.04, 0.35, 3.0
 
 
@@ -63,7 +64,7 @@ def alone(case: Case, is_kept: IsKept) -> Member:
     if whole is None or best is None or not standing(best):
         return whole or best or current
     parts = [e for e in candidates if e.labels and e.report.time_ms >= whole.report.level_from_ms]
-    if _is_concentrated(whole, parts):
+    if _is_concentrated(whole, parts) or _holds_the_excess(whole.report.expected, best):
         return best
     if two := _two_that_spare_the_rest(whole, parts):
         # The likeliest stream may be neither fault, but a large one that both leak into.
@@ -228,6 +229,17 @@ def _common_labels(going: list[Member], is_kept: IsKept) -> Iterator[Member]:
             common = reduce(shared_labels, (each.labels for each in members))
             if not is_kept(common):
                 yield joined(members, common)
+
+
+def _holds_the_excess(expected: float, member: Member) -> bool:
+    """Whether the traffic outside it has clearly been spared. `expected` is that of `all`."""
+    report, rest, theta = member.report, 1 - member.traffic_share, member.whole_theta
+    if rest < _LEAST_REST or not report.size:
+        return False
+    rest_rise = (theta - expected - member.weight) / rest
+    error = sqrt(report.dispersion * theta * (1 - theta) / (report.size * rest))
+    is_clear = member.rise - rest_rise > _SPARED_ERRORS * error
+    return is_clear and rest_rise < _SPARED * (theta - expected)
 
 
 def _two_that_spare_the_rest(whole: Member, members: list[Member]) -> tuple[Member, ...]:
