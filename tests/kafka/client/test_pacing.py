@@ -2,7 +2,7 @@
 
 import pytest
 
-from worker.kafka.client.pacing import CommitPace, FetchPace
+from worker.kafka.client.pacing import CommitPace, FetchPace, partition_fetch_bytes
 
 MB = 1 << 20
 
@@ -58,3 +58,10 @@ def test_a_commit_that_cannot_be_split_has_time_enough_by_its_third_try(bytes_pe
             return
         pace.note_failure(size_bytes, timeout_s * bytes_per_s // MB * MB, timeout_s)
     pytest.fail(f"still only {timeout_s} s")
+
+
+def test_only_large_records_in_large_batches_get_larger_fetches():
+    assert partition_fetch_bytes(1 << 20, records=10_000, batches=64) == 4 << 20
+    assert partition_fetch_bytes(1 << 20, records=70_000, batches=64) == 1 << 20
+    assert partition_fetch_bytes(1 << 20, records=14_000, batches=14_000) == 1 << 20
+    assert partition_fetch_bytes(1000, records=1, batches=1) is None

@@ -12,6 +12,8 @@ _SLOW_S = 2 * _TARGET_S
 # A broker sends a whole batch whatever the limit, and those can be 1 MB.
 _LEAST_FETCH_BYTES, _FIRST_FETCH_BYTES = 1 << 20, 4 << 20
 _FETCH_STEP = 4
+LARGE_PARTITION_FETCH_BYTES = 4 << 20
+_LARGE_RECORD_BYTES, _LARGE_BATCH_BYTES = 32, 1024
 
 _LEAST_COMMIT_BYTES, _FIRST_COMMIT_BYTES, _MOST_COMMIT_BYTES = 64 << 10, 1 << 20, 16 << 20
 # A quota lets ten seconds' worth through at full speed, so a quick commit proves little.
@@ -24,6 +26,18 @@ _REQUEST_BYTES = 1 << 20
 _QUOTA_MEMORY_S = 300.0
 # How many times as long as expected a transaction may take.
 _TIMEOUT_MARGIN = 3
+
+
+def partition_fetch_bytes(size_bytes: int, records: int, batches: int) -> int | None:
+    """How much to ask of each partition after such an answer. None if it is too small to tell.
+
+    Each fetch costs some Python, which a larger one spreads over more records. Where records or
+    batches are tiny, the usual size holds plenty, and a larger one only leaves the cache.
+    """
+    if size_bytes < _LEAST_FETCH_BYTES // 2:
+        return None
+    is_bulky = size_bytes >= max(records * _LARGE_RECORD_BYTES, batches * _LARGE_BATCH_BYTES)
+    return LARGE_PARTITION_FETCH_BYTES if is_bulky else _LEAST_FETCH_BYTES
 
 
 class FetchPace:

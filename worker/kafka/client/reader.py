@@ -10,7 +10,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from worker.kafka.client.connection import Connection
 from worker.kafka.client.failures import RetriableFailure
-from worker.kafka.client.pacing import FetchPace
+from worker.kafka.client.pacing import LARGE_PARTITION_FETCH_BYTES, FetchPace, partition_fetch_bytes
 from worker.kafka.patches import fetching
 from worker.kafka.patches.sessions import Sessions
 from worker.kafka.wire.batches import Batches, index_batches
@@ -20,8 +20,6 @@ log = logging.getLogger(__name__)
 KeepAlive = Callable[[], None]
 """Called between waits. It shows that the loop is alive, and raises if the work must end."""
 
-# Each fetch costs some Python. The pace limits the whole of it.
-_PARTITION_FETCH_BYTES = 4 << 20
 # A healthy broker answers every fetch within its wait, if only with nothing.
 _SILENCE_LIMIT_S = 6.0
 # Longer than a cluster takes to give a dead broker's partitions to another.
@@ -81,11 +79,10 @@ class Reader:
         `with_sessions`, a partition with no news gives no fetch, and is in `unchanged` instead.
         A reader that `spares_memory`, as for a table of ids, makes smaller fetches.
         """
-        tunable = connection.config(
-            "consumer", request_timeout_ms=10_000, max_partition_fetch_bytes=_PARTITION_FETCH_BYTES
-        )
+        tunable = connection.config("consumer", request_timeout_ms=10_000)
+        self._sizes_partitions = "max_partition_fetch_bytes" not in tunable
         if spares_memory:
-            tunable.setdefault("fetch_max_bytes", _PARTITION_FETCH_BYTES)
+            tunable.setdefault("fetch_max_bytes", LARGE_PARTITION_FETCH_BYTES)
         self._given_wait_ms = _bounded_wait_ms(tunable.get("fetch_max_wait_ms"))
         self._wait_ms = wait_ms if self._given_wait_ms is None else self._given_wait_ms
         self._consumer = KafkaConsumer(
@@ -200,6 +197,10 @@ class Reader:
         fetch = Fetch(
             raw.partition, raw.offset, batches, raw.stable_end, raw.asked_at_ms, len(raw.data)
         )
+        records = batches.next_offset - raw.offset
+        size_bytes = partition_fetch_bytes(len(raw.data), records, batches.batch_count)
+        if size_bytes and self._sizes_partitions:
+            fetching.set_partition_fetch_size(self._consumer, size_bytes)
         return fetch, batches.next_offset, batches.leader_epoch
 
 

@@ -61,6 +61,10 @@ def set_fetch_size(consumer: KafkaConsumer, size_bytes: int) -> None:
     consumer._fetcher.config["fetch_max_bytes"] = size_bytes
 
 
+def set_partition_fetch_size(consumer: KafkaConsumer, size_bytes: int) -> None:
+    consumer._fetcher.config["max_partition_fetch_bytes"] = size_bytes
+
+
 def with_busy_broker(
     consumer: KafkaConsumer, partitions: Iterable[TopicPartition]
 ) -> set[TopicPartition]:

@@ -85,6 +85,10 @@ class Batches:
     _fetch_offset: int
     _gaps: Sequence[tuple[int, int]]
 
+    @property
+    def batch_count(self) -> int:
+        return len(self._index)
+
     def records(self) -> Iterator[Records]:
         """Pieces of bounded size, none empty, each valid until the next. Raises CorruptBatch."""
         batches, row = self._index.copy(), 0
