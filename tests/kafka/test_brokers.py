@@ -8,6 +8,7 @@ from confluent_kafka.admin import AdminClient
 
 from tests.recovery.scenario import Scenario, advised_gaps
 from tests.support import TEST_SETTINGS, create_topic, theta, wait_until
+from tests.support.receiver import receiver
 from worker.local.broker import Cluster
 
 pytestmark = pytest.mark.usefixtures("kafka_classpath")
@@ -41,7 +42,10 @@ def test_counting_is_exact_through_a_kill_and_the_group_can_be_reset(version):
     with (
         Cluster(settings=TEST_SETTINGS, version=version) as cluster,
         Scenario(cluster.servers) as scenario,
+        receiver() as webhook,
     ):
+        # A new cluster has no coordinator yet when the notifier first asks for its offsets.
+        scenario.run_to_end(f"--notify={webhook.url}")
         assert count_through_a_kill(scenario).stop() == 0
         assert theta("reset", "-b", cluster.servers, "-g", scenario.group, "-y").returncode == 0
         assert scenario.read("state") == []

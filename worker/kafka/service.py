@@ -95,21 +95,24 @@ class Service:
 
     def _prepare(self, context: Context, notifier: Notifier | None) -> None:
         with topics.administering(self.connection) as admin:
-            if notifier:
-                notifier.require_own_group(admin)
             # Workers that start together race to create the topics, and leaders take a moment.
+            # So does a new cluster's first coordinator.
             for _ in range(_TRIES_TO_PREPARE - 1):
                 with suppress(
                     errors.RetriableError, errors.OffsetOutOfRangeError, RetriableFailure
                 ):
-                    return self._check_and_warm_up(admin, context)
+                    return self._check_and_warm_up(admin, context, notifier)
                 time.sleep(1)
-            return self._check_and_warm_up(admin, context)
+            return self._check_and_warm_up(admin, context, notifier)
 
-    def _check_and_warm_up(self, admin: KafkaAdminClient, context: Context) -> None:
+    def _check_and_warm_up(
+        self, admin: KafkaAdminClient, context: Context, notifier: Notifier | None
+    ) -> None:
         """Refuse a wrong start here, before joining disturbs the workers that are running."""
         monitor = self.monitor
         with_protobuf = any(Messages.of(monitor))
+        if notifier:
+            notifier.require_own_group(admin)
         ownership.require_own(self.connection, admin, monitor)
         group_topics = provisioning.prepare(admin, monitor)
         self.worker_status.shard_count = group_topics.identity.shard_count
