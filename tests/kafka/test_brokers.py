@@ -45,7 +45,7 @@ def test_counting_is_exact_through_a_kill_and_the_group_can_be_reset(version):
         receiver() as webhook,
     ):
         # A new cluster has no coordinator yet when the notifier first asks for its offsets.
-        scenario.run_to_end(f"--notify={webhook.url}")
+        scenario.run_to_end("--shards=2", f"--notify={webhook.url}")
         assert count_through_a_kill(scenario).stop() == 0
         assert theta("reset", "-b", cluster.servers, "-g", scenario.group, "-y").returncode == 0
         assert scenario.read("state") == []
