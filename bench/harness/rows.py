@@ -56,7 +56,8 @@ class Row:
         options = {"by": by} if self.streams > 1 else {}
         options |= {"time": "ts"} if self.timed else {}
         options |= {"explode": "events"} if self.layout == "list" else {}
-        return options | ({"max-streams": str(self.streams)} if self.streams > 100_000 else {})
+        # The limit is divided evenly among the shards, and streams are not.
+        return options | ({"max-streams": str(2 * self.streams)} if self.streams > 100_000 else {})
 
     @property
     def stream_names(self) -> list[str]:
